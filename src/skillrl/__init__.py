@@ -1,0 +1,1 @@
+"""Improve markdown skill documents from delayed A/B outcomes."""

@@ -1,0 +1,3 @@
+from skillrl.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Task agents: a skill and a state in, whitelisted parameters out."""

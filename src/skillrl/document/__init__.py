@@ -1,0 +1,1 @@
+"""Parse, address, edit, diff and cost markdown documents."""

@@ -1,0 +1,121 @@
+"""Edit cost, Eq. 11–13, of every structured edit between two versions."""
+
+import re
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cache
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein, Postfix, Prefix
+
+from skillrl.config import Cost
+from skillrl.document.diff import Change, derive_changes
+from skillrl.document.embed import embed
+from skillrl.document.model import FRONT_MATTER, Document
+
+# Chinese, Japanese and Thai are written without spaces, so each of their characters is a token.
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
+_TOKEN = re.compile(rf"\d+(?:\.\d+)+|[^\W{_UNSPACED}]+|\S")
+_ACTION_WEIGHTS = {"replace": 1.0, "insert": 1.0, "delete": 1.5, "rename": 0.5, "move": 0.5}
+_FRONT_MATTER_WEIGHT = 2.0
+# How much of a long section φ reads on each side of an edit, so that length cannot drown the edit.
+_CONTEXT_BYTES = 500
+
+
+@dataclass(frozen=True)
+class EditCost:
+    location: str
+    action: str
+    weight: float
+    token: float
+    semantic: float
+    cost: float
+
+
+def edit_cost(weight: float, token: float, semantic: float, eta: float) -> float:
+    """Eq. 11."""
+    return weight * (eta * token + (1 - eta) * semantic)
+
+
+def token_cost(old: list[str], new: list[str], unchanged: int = 0) -> float:
+    """Eq. 12, for spans that also share `unchanged` tokens around `old` and `new`."""
+    distance = Levenshtein.distance(old, new, score_hint=32)
+    return distance / (max(len(old), len(new)) + unchanged) if distance else 0.0
+
+
+def semantic_cost(old: np.ndarray, new: np.ndarray) -> float:
+    """Eq. 13, on the two spans' embeddings."""
+    return max(0.0, 1 - float(old @ new / (np.linalg.norm(old) * np.linalg.norm(new))))
+
+
+def tokenize(text: bytes) -> list[str]:
+    return _TOKEN.findall(text.decode().removeprefix("\ufeff"))
+
+
+def structure_weight(location: str, action: str, settings: Cost) -> float:
+    """w(location, action): the last configured rule that matches, or the default."""
+    action = action.partition("_")[0]
+    section = location.partition(":")[0]
+    for rule in reversed(settings.weights):
+        names = (location, section, *section.split("/"))
+        if rule.action in ("*", action) and any(fnmatchcase(name, rule.location.lower()) for name in names):
+            return rule.weight
+    return _ACTION_WEIGHTS[action] * (_FRONT_MATTER_WEIGHT if section == FRONT_MATTER else 1)
+
+
+def cost_of_change(old: Document, new: Document, settings: Cost) -> list[EditCost]:
+    """Cost each edit by itself. Its span is the section around it, before and after that one edit."""
+    changes = derive_changes(old, new)
+    part_length = cache(lambda index: len(tokenize(old.bytes_of(old.parts[index]))))
+    tokens = []
+    for change in changes:
+        if change.action == "move":
+            # The text is intact; what changed is where its heading stands.
+            heading = tokenize(old.bytes_of(old.parts[change.part].tiles[0]))
+            tokens.append(len(heading) / part_length(change.part))
+        else:
+            was = tokenize(old.data[change.start : change.end])
+            around = sum(map(part_length, _span_parts(old, change))) - len(was)
+            tokens.append(token_cost(was, tokenize(change.content), around))
+    reworded = [c for c, token in zip(changes, tokens, strict=True) if token and c.action != "move"]
+    semantics = _semantic_costs(old, reworded, settings.embedder)
+    costs = []
+    for change, token in zip(changes, tokens, strict=True):
+        weight, semantic = structure_weight(change.location, change.action, settings), semantics.get(change, 0.0)
+        cost = edit_cost(weight, token, semantic, settings.eta)
+        costs.append(EditCost(change.location, change.action, weight, token, semantic, cost))
+    return costs
+
+
+def _span_parts(old: Document, change: Change) -> range:
+    """The part that holds the change. When all of it goes, the part before it is the context."""
+    part = old.parts[change.part]
+    removes_all = change.action == "delete" and (change.start, change.end) == (part.start, part.end)
+    return range(max(0, change.part - removes_all), change.part + 1)
+
+
+def _semantic_costs(old: Document, changes: list[Change], model: str | None) -> dict[Change, float]:
+    spans = {change: _spans(old, change) for change in changes}
+    # Text that appears from nothing, or leaves nothing, has no direction to compare: the full shift.
+    costs = dict.fromkeys(changes, 1.0)
+    comparable = [change for change in changes if all(spans[change])]
+    if comparable:
+        vectors = embed([text for change in comparable for text in spans[change]], model)
+        costs |= zip(comparable, map(semantic_cost, vectors[::2], vectors[1::2]), strict=True)
+    return costs
+
+
+def _spans(old: Document, change: Change) -> tuple[str, str]:
+    parts = _span_parts(old, change)
+    was, now = old.data[change.start : change.end], change.content
+    before = old.data[max(old.parts[parts[0]].start, change.start - _CONTEXT_BYTES) : change.start]
+    after = old.data[change.end : min(old.parts[parts[-1]].end, change.end + _CONTEXT_BYTES)]
+    # A long block is narrowed in the same way, to the bytes that differ and their context.
+    head = max(0, Prefix.similarity(was, now) - _CONTEXT_BYTES)
+    tail = max(0, Postfix.similarity(was[head:], now[head:]) - _CONTEXT_BYTES)
+
+    def span(text: bytes) -> str:
+        whole = before * (not head) + text[head : len(text) - tail] + after * (not tail)
+        return whole.decode(errors="ignore").strip()  # a cut may fall inside a character
+
+    return span(was), span(now)

@@ -1,0 +1,139 @@
+"""Apply one (location, action, content) edit, changing only its own bytes."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from skillrl.document import fitting
+from skillrl.document.model import LIST_MARKER, NUMBER, TOP, Block, Document
+from skillrl.document.parse import parse
+from skillrl.document.validity import check_structure
+from skillrl.errors import Refused
+
+Action = Literal["replace", "insert_before", "insert_after", "append", "delete"]
+ACTIONS: tuple[Action, ...] = get_args(Action)
+_LINE_ENDING = re.compile(rb"\r\n|\r|\n")
+_BLANK_LINES = re.compile(rb"(?:[ \t]*(?:\r\n|\r|\n))*")
+_HEADING = re.compile(rb" {0,3}#{1,6}(?:\s|$)|[^\n]+\n(?:=+|-+)[ \t]*(?:\n|$)")
+# Blocks that stand on neighbouring lines; the others are kept apart by a blank line.
+_PACKED = ("list_item", "table_row", "field")
+
+Splice = tuple[int, int, bytes]
+
+
+@dataclass(frozen=True)
+class Edit:
+    location: str
+    action: Action
+    content: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.action} {self.location}" + (f": {self.content}" if self.content else "")
+
+
+def apply_edit(document: Document, edit: Edit) -> Document:
+    block = document.find(edit.location)
+    given = edit.content.encode(errors="surrogateescape")
+    if edit.action == "replace" and given == document.bytes_of(block):
+        return document
+    content = _LINE_ENDING.sub(b"\n", given).strip(b"\n")
+    try:
+        start, end, text = _splice(document, block, edit.action, content)
+        text = text.replace(b"\n", _newline_at(document, block))
+        edited = parse(document.data[:start] + text + document.data[end:], document.name)
+        check_structure(document, edited, start, end)
+    except Refused as reason:
+        raise Refused(f"{document.name}: cannot {edit.action} at {block.address}: {reason}") from reason
+    return edited
+
+
+def _newline_at(document: Document, block: Block) -> bytes:
+    match = _LINE_ENDING.search(document.data, block.start)
+    return match[0] if match else document.newline
+
+
+def _splice(document: Document, block: Block, action: Action, content: bytes) -> Splice:
+    if action == "delete" and content:
+        raise Refused("delete takes no content.")
+    if action != "delete" and not content.strip():
+        raise Refused("the content is empty. Give some, or use the action delete.")
+    if block.kind == "number":
+        if action != "replace" or not NUMBER.fullmatch(content):
+            raise Refused("a number can only be replaced by a number. Edit the block around it instead.")
+        return block.start, block.end, content
+    if action == "delete":
+        return _delete(document, block)
+    if action == "replace":
+        return _replace(document, block, content)
+    if action == "append":
+        return _append(document, block, content)
+    return _insert(document, block, content, before=action == "insert_before")
+
+
+def _blank_lines_after(data: bytes, end: int) -> bytes:
+    match = _BLANK_LINES.match(data, end)
+    return match[0] if match else b""
+
+
+def _line_endings_before(data: bytes, start: int) -> list[bytes]:
+    """The end of the previous text line, then each blank line up to `start`."""
+    gap = data[len(data[:start].rstrip()) : start]
+    return gap.splitlines(keepends=True)
+
+
+def _delete(document: Document, block: Block) -> Splice:
+    """Remove the block's lines, and the blank lines after it where others before it already separate."""
+    following = _blank_lines_after(document.data, block.end).splitlines(keepends=True)
+    touches_previous = len(_line_endings_before(document.data, block.start)) == 1
+    return block.start, block.end + sum(map(len, following[:1] if touches_previous else following)), b""
+
+
+def _replace(document: Document, block: Block, content: bytes) -> Splice:
+    if block.kind == "section" and block.address != TOP and not _HEADING.match(content):
+        heading = document.find(f"{block.address}:heading")
+        return heading.end, block.end, b"\n\n" + content
+    return block.start, block.end, fitting.replacement(document, block, content)
+
+
+def _insert(document: Document, block: Block, content: bytes, before: bool) -> Splice:
+    if block.kind == "front_matter" and before:
+        raise Refused("front matter must come first. Insert after it instead.")
+    text = fitting.neighbour(document, block, content, before)
+    gap = b"\n" if block.kind in _PACKED else b"\n\n"
+    if before:
+        touches = block.kind not in _PACKED and len(_line_endings_before(document.data, block.start)) == 1
+        return block.start, block.start, b"\n" * touches + text + gap
+    following = _blank_lines_after(document.data, block.end)
+    has_more = block.end + len(following) < len(document.data)
+    touches = block.kind not in _PACKED and has_more and len(following.splitlines()) == 1
+    return block.end, block.end, gap + text + b"\n" * touches
+
+
+def _append(document: Document, block: Block, content: bytes) -> Splice:
+    inside = [b for b in document.structure if block.start <= b.start < block.end and b is not block]
+    if block.kind == "section":
+        return _append_to_section(document, block, content, inside)
+    if block.kind in ("table", "front_matter") and inside:
+        return _insert(document, inside[-1], content, before=False)
+    if block.kind == "fence":
+        closing = block.end - len(document.bytes_of(block).splitlines()[-1])
+        return closing, closing, fitting.indented(content, fitting.indent_of(document, block)) + b"\n"
+    if block.kind not in ("paragraph", "list_item", "quote", "field"):
+        raise Refused(f"a {block.kind} cannot be appended to. Use replace or insert_after.")
+    own_text = document.data[block.start : inside[0].start if inside else block.end].rstrip()
+    end = block.start + len(own_text)
+    return end, end, b" " + fitting.continued(document, block, content)
+
+
+def _append_to_section(document: Document, section: Block, content: bytes, inside: list[Block]) -> Splice:
+    """Text goes before the subsections, where it stays in this section; a heading goes after them."""
+    own = [b for b in inside if b.section == section.address and (b.depth == 0 or b.kind == "heading")]
+    if not own:
+        return section.end, section.end, content + b"\n"
+    if _HEADING.match(content):
+        return _insert(document, section, content, before=False)
+    last = own[-1]
+    continues = {"list_item": LIST_MARKER.match(content), "table_row": content.startswith(b"|")}
+    if last.kind in continues and not continues[last.kind]:
+        last = Block(last.address, "paragraph", section.start, last.end, section.address)
+    return _insert(document, last, content, before=False)

@@ -1,0 +1,115 @@
+"""The sentence embedding φ of Eq. 13, for text of any length."""
+
+import os
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from skillrl.errors import SkillrlError
+from skillrl.terminal import say
+
+# The weights of sentence-transformers/all-MiniLM-L6-v2 as ONNX, which loads without torch.
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+class ModelUnavailable(SkillrlError):
+    def __init__(self, model: str) -> None:
+        super().__init__(
+            f"The embedding model {model} is not cached and could not be downloaded. "
+            "Run `skillrl cost` once with a network, or set cost.embedder to a local folder."
+        )
+
+
+class Encoder(Protocol):
+    tokenizer: Tokenizer
+    window: int  # tokens that the model reads, without its special ones
+
+    def encode(self, texts: list[str]) -> np.ndarray: ...
+
+
+def embed(texts: list[str], model: str | None) -> np.ndarray:
+    """Unit vectors. A text longer than the model's window is the length-weighted mean of its windows."""
+    encoder = _load(model)
+    windows: dict[str, list[tuple[int, int]]] = {}
+    for row, text in enumerate(texts):
+        offsets = encoder.tokenizer.encode(text, add_special_tokens=False).offsets
+        cuts = [0, *(start for start, _ in offsets[encoder.window :: encoder.window]), len(text)]
+        for index in range(len(cuts) - 1):
+            length = min(encoder.window, len(offsets) - index * encoder.window)
+            windows.setdefault(text[cuts[index] : cuts[index + 1]], []).append((row, max(length, 1)))
+    encoded = _unit(encoder.encode(list(windows)).astype(float))
+    vectors = np.zeros((len(texts), encoded.shape[1]))
+    for vector, uses in zip(encoded, windows.values(), strict=True):
+        for row, length in uses:
+            vectors[row] += length * vector
+    return _unit(vectors)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+@cache
+def _load(model: str | None) -> Encoder:
+    encoder: Encoder = _SentenceTransformer(model) if model else _OnnxMiniLM()
+    encoder.tokenizer.no_truncation()
+    encoder.tokenizer.no_padding()
+    return encoder
+
+
+class _OnnxMiniLM:
+    window = 254
+
+    def __init__(self) -> None:
+        import onnxruntime
+
+        self.tokenizer = Tokenizer.from_file(_model_file("tokenizer.json"))
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        self.session = onnxruntime.InferenceSession(
+            _model_file("onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
+        )
+
+    def encode(self, texts: list[str]) -> np.ndarray:
+        return np.stack([self._mean_state(np.array([self.tokenizer.encode(text).ids])) for text in texts])
+
+    def _mean_state(self, ids: np.ndarray) -> np.ndarray:
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        return self.session.run(None, inputs)[0][0].mean(axis=0)
+
+
+def _model_file(name: str) -> str:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(DEFAULT_MODEL, name)
+    if isinstance(cached, str):
+        return cached
+    say(f"Downloading {name} of {DEFAULT_MODEL}, once")
+    try:
+        return hf_hub_download(DEFAULT_MODEL, name)
+    except Exception as error:  # the hub raises its HTTP client's errors as well as its own
+        raise ModelUnavailable(DEFAULT_MODEL) from error
+
+
+class _SentenceTransformer:
+    def __init__(self, name: str) -> None:
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+        self.model = self._open(name)
+        self.tokenizer = Tokenizer.from_str(self.model.tokenizer.backend_tokenizer.to_str())
+        self.window = self.model.max_seq_length - 2
+
+    @staticmethod
+    def _open(name: str) -> Any:
+        from sentence_transformers import SentenceTransformer
+
+        for cached_only in (True, False):
+            try:
+                return SentenceTransformer(name, local_files_only=cached_only)
+            except Exception as error:
+                cause = error
+        raise ModelUnavailable(name) from cause
+
+    def encode(self, texts: list[str]) -> np.ndarray:
+        return self.model.encode(texts, show_progress_bar=False)

@@ -1,0 +1,17 @@
+"""The failures that users see as one message and an exit status."""
+
+
+class SkillrlError(Exception):
+    """Bad input or usage. The message names the place and the remedy."""
+
+    exit_status = 2
+
+
+class CheckFailed(SkillrlError):
+    """The input was understood, and a check said no."""
+
+    exit_status = 1
+
+
+class Refused(SkillrlError):
+    """One edit cannot become an arm. Other edits may still be fine."""

@@ -1,0 +1,1 @@
+"""Experiment back ends: arms in, results out."""

@@ -1,0 +1,1 @@
+"""A seeded ads platform for the demo, the tests and the benchmarks."""

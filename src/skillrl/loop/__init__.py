@@ -1,0 +1,1 @@
+"""The use cases: propose, record, score, promote, train, optimize."""

@@ -1,0 +1,1 @@
+"""Results tables, lifts with intervals, and the promotion gate."""

@@ -1,0 +1,1 @@
+"""Git plumbing, the ledger and the artifact store."""

@@ -1,0 +1,28 @@
+"""Notes and progress on standard error, so that standard output holds results alone."""
+
+import re
+import sys
+from collections.abc import Iterator
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a document cannot drive the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def steps(count: int, description: str) -> Iterator[int]:
+    """`range(count)` with a progress bar on a terminal, and one line in a pipe."""
+    if not sys.stderr.isatty():
+        say(f"{description} ({count} steps)")
+        yield from range(count)
+        return
+    from rich.console import Console
+    from rich.progress import track
+
+    yield from track(range(count), description, console=Console(stderr=True))
