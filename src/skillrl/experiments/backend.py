@@ -1,0 +1,65 @@
+"""The experiment platform behind `experiment.kind`."""
+
+import io
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Protocol
+
+from skillrl.config import Config
+from skillrl.process import ask
+from skillrl.results.ingest import Reader
+
+
+@dataclass(frozen=True)
+class Variant:
+    arm: str
+    document: bytes
+    parameters: dict[str, float]
+    share: float
+
+
+@dataclass(frozen=True)
+class Request:
+    round: int
+    skill: str
+    variants: list[Variant]
+    # The simulator's clock, and what it need not send again.
+    opened_on: int
+    today: int
+    recorded_horizons: list[str]
+
+
+class Platform(Protocol):
+    def results(self, request: Request) -> Reader | None:
+        """Start the round if it is new, and give what is known of it so far."""
+
+
+class ManualPlatform:
+    """People run the experiment, and bring the results with `record-result`."""
+
+    def results(self, request: Request) -> Reader | None:
+        return None
+
+
+@dataclass(frozen=True)
+class CommandPlatform:
+    config: Config
+    root: Path
+
+    def results(self, request: Request) -> Reader | None:
+        settings = self.config.experiment
+        with TemporaryDirectory() as folder:
+            arms = []
+            for variant in request.variants:
+                path = Path(folder, variant.arm, request.skill)
+                path.parent.mkdir(parents=True)
+                path.write_bytes(variant.document)
+                arms.append(
+                    {"arm": variant.arm, "document": str(path), "parameters": variant.parameters, "share": variant.share}
+                )
+            message = {"round": request.round, "skill": request.skill, "arms": arms}
+            printed = ask("experiment", settings.command, message, self.root, settings.timeout)
+        if not printed.strip():
+            return None
+        return Reader(self.config.results).add_stream(io.BytesIO(printed), f"experiment.command (round {request.round})")

@@ -1,0 +1,69 @@
+"""The simulator as an experiment platform: it shows noisy results, late, and nothing else."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+
+from skillrl.config import Config
+from skillrl.errors import SkillrlError
+from skillrl.experiments.backend import Request
+from skillrl.experiments.simulator.market import DAYS, PARAMETERS, Market
+from skillrl.experiments.simulator.traffic import draw_users
+from skillrl.results.ingest import Reader
+from skillrl.results.readings import CONTROL
+
+_HISTORY_ARMS = 8
+
+
+class SimulatedPlatform:
+    def __init__(self, config: Config) -> None:
+        if not config.parameters or config.parameters.keys() - PARAMETERS.keys():
+            raise SkillrlError(f"The simulator needs `parameters` in skillrl.yaml from: {', '.join(PARAMETERS)}.")
+        if (config.reward.short, config.reward.long) not in (("1d", "7d"), ("1d", "1d"), ("7d", "7d")):
+            raise SkillrlError("The simulator reports at 1d and 7d. Set reward.short and reward.long to those.")
+        self.config = config
+        self.market = Market(config.experiment.seed)
+
+    def results(self, request: Request) -> Reader | None:
+        age = request.today - request.opened_on
+        if age < 1 or ("7d" if age >= DAYS else "1d") in request.recorded_horizons:
+            return None
+        random = np.random.default_rng([self.market.seed, 2, request.round])
+        shares = [variant.share for variant in request.variants]
+        counts = random.multinomial(self.config.experiment.users * len(shares), shares)
+        table = pl.concat(
+            self._arm(variant.arm, variant.parameters, request.opened_on, count, random)
+            for variant, count in zip(request.variants, counts, strict=True)
+        )
+        known = table if age >= DAYS else table.drop("^.*@7d$")
+        return Reader(self.config.results).add_frame(known, "simulator")
+
+    def history(self, experiments: int, around: Mapping[str, float]) -> Iterator[pl.DataFrame]:
+        """Past experiments, one a day and all mature by day 0, as a team near this setting would have run."""
+        names = list(self.config.parameters)
+        for index in range(experiments):
+            random = np.random.default_rng([self.market.seed, 3, index])
+            day = index - experiments - DAYS
+            control = {name: self._step(name, around[name], 0.3, random) for name in names}
+            arms = {CONTROL: control}
+            for number, name in enumerate(random.permutation(names)[:_HISTORY_ARMS], 1):
+                arms[f"a{number}"] = control | {name: self._step(name, control[name], 1, random)}
+            yield pl.concat(
+                self._arm(arm, setting, day, self.config.experiment.users, random).with_columns(
+                    experiment=pl.lit(f"past-{index + 1}"),
+                    started_at=pl.lit(day),
+                    **{f"delta.{name}": pl.lit(setting[name] - control[name], pl.Float64) for name in names},
+                )
+                for arm, setting in arms.items()
+            )
+
+    def _step(self, name: str, value: float, reach: float, random: np.random.Generator) -> float:
+        limits = self.config.parameters[name]
+        step = reach * limits.step
+        return random.uniform(max(limits.min, value - step), min(limits.max, value + step))
+
+    def _arm(
+        self, arm: str, setting: Mapping[str, float], day: int, users: int, random: np.random.Generator
+    ) -> pl.DataFrame:
+        return draw_users(self.market, setting, day, users, random).with_columns(arm=pl.lit(arm))
