@@ -24,3 +24,4 @@ reward:
 
 agent: {kind: rules}
 experiment: {kind: simulator, seed: 0}
+optimizer: {seed: 0}

@@ -115,10 +115,11 @@ class Experiment(Backend):
 class Optimizer(Section):
     model: str | None = None
     rollouts: int = Field(8, ge=1, le=64)
+    candidates: int = Field(64, ge=0, le=1024)
     seed: int = Field(0, ge=0)
     temperature: float = Field(1.0, gt=0)
     prose: bool | None = None
-    prompt_tokens: int = Field(2048, ge=256)
+    prompt_tokens: int = Field(1536, ge=256)
     lora_rank: int = Field(8, ge=1)
     warm_start_steps: int = Field(20, ge=0)
 
@@ -130,7 +131,7 @@ class Drpo(Section):
     clip: float = Field(0.2, gt=0)
     kl_weight: float = Field(0.05, ge=0)
     entropy_weight: float = Field(0.02, ge=0)
-    learning_rate: float = Field(1e-4, gt=0)
+    learning_rate: float = Field(2e-4, gt=0)
     steps: int = Field(2, ge=1)
     max_staleness: int = Field(16, ge=0)
 

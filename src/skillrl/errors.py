@@ -15,3 +15,11 @@ class CheckFailed(SkillrlError):
 
 class Refused(SkillrlError):
     """One edit cannot become an arm. Other edits may still be fine."""
+
+
+class ModelUnavailable(SkillrlError):
+    def __init__(self, model: str) -> None:
+        super().__init__(
+            f"The embedding model {model} is not cached and could not be downloaded. "
+            "Run `skillrl cost` once with a network, or set cost.embedder to a local folder."
+        )

@@ -21,6 +21,8 @@ def admit(answer: Mapping[str, object], whitelist: Whitelist, control: Mapping[s
         if not limits.min - _ROUNDING <= value <= limits.max + _ROUNDING:
             raise Refused(f"`{name}` = {value} is outside its range of {limits.min:g} to {limits.max:g}.")
         if control and limits.max_step and abs(value - control.get(name, value)) > limits.max_step + _ROUNDING:
-            raise Refused(f"`{name}` moves from {control[name]:g} to {value:g}, past its max_step of {limits.max_step:g}.")
+            raise Refused(
+                f"`{name}` moves from {control[name]:g} to {value:g}, past its max_step of {limits.max_step:g}."
+            )
         admitted[name] = float(value)
     return admitted

@@ -81,7 +81,7 @@ def cost_of_change(old: Document, new: Document, settings: Cost) -> list[EditCos
     semantics = _semantic_costs(old, reworded, settings.embedder)
     costs = []
     for change, token in zip(changes, tokens, strict=True):
-        weight, semantic = structure_weight(change.location, change.action, settings), semantics.get(change, 0.0)
+        weight, semantic = (structure_weight(change.location, change.action, settings), semantics.get(change, 0.0))
         cost = edit_cost(weight, token, semantic, settings.eta)
         costs.append(EditCost(change.location, change.action, weight, token, semantic, cost))
     return costs

@@ -1,17 +1,14 @@
 """Apply one (location, action, content) edit, changing only its own bytes."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal, get_args
 
 from skillrl.document import fitting
+from skillrl.document.actions import Action, Edit
 from skillrl.document.model import LIST_MARKER, NUMBER, TOP, Block, Document
 from skillrl.document.parse import parse
 from skillrl.document.validity import check_structure
 from skillrl.errors import Refused
 
-Action = Literal["replace", "insert_before", "insert_after", "append", "delete"]
-ACTIONS: tuple[Action, ...] = get_args(Action)
 _LINE_ENDING = re.compile(rb"\r\n|\r|\n")
 _BLANK_LINES = re.compile(rb"(?:[ \t]*(?:\r\n|\r|\n))*")
 _HEADING = re.compile(rb" {0,3}#{1,6}(?:\s|$)|[^\n]+\n(?:=+|-+)[ \t]*(?:\n|$)")
@@ -19,16 +16,6 @@ _HEADING = re.compile(rb" {0,3}#{1,6}(?:\s|$)|[^\n]+\n(?:=+|-+)[ \t]*(?:\n|$)")
 _PACKED = ("list_item", "table_row", "field")
 
 Splice = tuple[int, int, bytes]
-
-
-@dataclass(frozen=True)
-class Edit:
-    location: str
-    action: Action
-    content: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.action} {self.location}" + (f": {self.content}" if self.content else "")
 
 
 def apply_edit(document: Document, edit: Edit) -> Document:

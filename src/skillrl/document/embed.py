@@ -7,19 +7,11 @@ from typing import Any, Protocol
 import numpy as np
 from tokenizers import Tokenizer
 
-from skillrl.errors import SkillrlError
+from skillrl.errors import ModelUnavailable
 from skillrl.terminal import say
 
 # The weights of sentence-transformers/all-MiniLM-L6-v2 as ONNX, which loads without torch.
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-
-
-class ModelUnavailable(SkillrlError):
-    def __init__(self, model: str) -> None:
-        super().__init__(
-            f"The embedding model {model} is not cached and could not be downloaded. "
-            "Run `skillrl cost` once with a network, or set cost.embedder to a local folder."
-        )
 
 
 class Encoder(Protocol):

@@ -56,10 +56,17 @@ class CommandPlatform:
                 path.parent.mkdir(parents=True)
                 path.write_bytes(variant.document)
                 arms.append(
-                    {"arm": variant.arm, "document": str(path), "parameters": variant.parameters, "share": variant.share}
+                    {
+                        "arm": variant.arm,
+                        "document": str(path),
+                        "parameters": variant.parameters,
+                        "share": variant.share,
+                    }
                 )
             message = {"round": request.round, "skill": request.skill, "arms": arms}
             printed = ask("experiment", settings.command, message, self.root, settings.timeout)
         if not printed.strip():
             return None
-        return Reader(self.config.results).add_stream(io.BytesIO(printed), f"experiment.command (round {request.round})")
+        return Reader(self.config.results).add_stream(
+            io.BytesIO(printed), f"experiment.command (round {request.round})"
+        )

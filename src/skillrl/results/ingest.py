@@ -41,6 +41,8 @@ class Reader:
     def add(self, sources: Sequence[str]) -> "Reader":
         for source in sources:
             if source == "-":
+                if sys.stdin.isatty():
+                    raise SkillrlError("Name a results table, or pipe one in.")
                 self.add_stream(sys.stdin.buffer, "standard input")
                 continue
             matches = [source] if Path(source).exists() else sorted(glob.glob(source, recursive=True))  # noqa: PTH207
@@ -61,6 +63,9 @@ class Reader:
     def add_frame(self, frame: pl.DataFrame, name: str) -> "Reader":
         self._add_table(from_frame(frame.lazy(), name, self.settings))
         return self
+
+    def add_row(self, row: dict[str, object], name: str) -> "Reader":
+        return self.add_frame(pl.DataFrame([row]), name)
 
     def _add_file(self, path: Path, name: str) -> None:
         table = None

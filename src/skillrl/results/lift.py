@@ -97,9 +97,7 @@ def compare(
     outcomes: Outcomes, arm: str, horizon: str, weights: Mapping[str, float], population: str = EVERYONE
 ) -> Estimate | None:
     """The weighted sum of metrics in an arm against the control; None if either has no such results."""
-    groups = [
-        [outcomes.readings((name, horizon, metric), population) for metric in weights] for name in (arm, CONTROL)
-    ]
+    groups = [[outcomes.readings((name, horizon, metric), population) for metric in weights] for name in (arm, CONTROL)]
     if not weights or not all(all(group) for group in groups):
         return None
     if any(list(map(id, readings)) != list(map(id, group[0])) for group in groups for readings in group):

@@ -41,4 +41,6 @@ def merge(readings: Sequence[Reading]) -> Reading:
     for name in first.profile:
         holders = [reading for reading in readings if name in reading.profile]
         profile[name] = sum(r.n * r.profile[name] for r in holders) / sum(r.n for r in holders)
-    return first.model_copy(update={"n": n, "mean": mean.tolist(), "covariance": covariance.tolist(), "profile": profile})
+    return first.model_copy(
+        update={"n": n, "mean": mean.tolist(), "covariance": covariance.tolist(), "profile": profile}
+    )

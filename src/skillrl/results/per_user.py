@@ -59,7 +59,9 @@ class _Reduction:
                 blanks[f"written {column}"] = pl.col(column).is_not_null()
         pairs = {pair for columns in self.horizons.values() for pair in self._pairs(columns)}
         sums = (
-            self.table.frame.select(*keys, **values, **blanks, **{c: self.numbers[c].fill_nan(None) for c in self.profile})
+            self.table.frame.select(
+                *keys, **values, **blanks, **{c: self.numbers[c].fill_nan(None) for c in self.profile}
+            )
             .group_by(keys)
             .agg(
                 pl.len().alias("rows"),

@@ -1,6 +1,6 @@
 """Results as summary statistics: all that is kept of a table, and all that a lift needs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from math import isclose
 
 from pydantic import BaseModel, ConfigDict
@@ -28,6 +28,15 @@ class Reading(Record):
     @property
     def metrics(self) -> list[str]:
         return [column for column in self.columns if not column.endswith("@pre")]
+
+    def only(self, metrics: Collection[str]) -> "Reading":
+        kept = [n for n, column in enumerate(self.columns) if column in metrics or column.endswith("@pre")]
+        narrowed = {
+            "columns": [self.columns[n] for n in kept],
+            "mean": [self.mean[n] for n in kept],
+            "covariance": self.covariance and [[self.covariance[n][m] for m in kept] for n in kept],
+        }
+        return self.model_copy(update=narrowed)
 
     def same_as(self, other: "Reading") -> bool:
         """Equal but for the order in which rows were added up."""
@@ -62,6 +71,15 @@ def by_series(readings: Iterable[Reading]) -> dict[Series, ByPopulation]:
         for metric in reading.metrics:
             series.setdefault((reading.arm, reading.horizon, metric), {})[reading.population] = reading
     return series
+
+
+def readings_in(series: dict[Series, ByPopulation]) -> list[Reading]:
+    """The inverse of `by_series`. A reading loses the metrics that another has superseded."""
+    live: dict[int, tuple[Reading, list[str]]] = {}
+    for (_, _, metric), group in series.items():
+        for reading in group.values():
+            live.setdefault(id(reading), (reading, []))[1].append(metric)
+    return [reading.only(metrics) for reading, metrics in live.values()]
 
 
 class Outcomes:

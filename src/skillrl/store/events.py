@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from skillrl.document.actions import Action, Edit
 from skillrl.results.readings import Reading, Record
 
 FORMAT = 1
@@ -22,10 +23,14 @@ class Arm(Record):
     branch: str
     commit: str
     location: str
-    action: str
+    action: Action
     content: str
     cost: float
     parameters: Parameters
+
+    @property
+    def edit(self) -> Edit:
+        return Edit(self.location, self.action, self.content)
 
 
 class Round(RoundEvent):
@@ -34,7 +39,7 @@ class Round(RoundEvent):
     opened_at: str
     day: int  # the simulator's clock
     user_branch: str | None  # what was checked out
-    user_version: str  # the skill's blob there
+    user_commit: str
     control_commit: str
     parameters: Parameters
     state: dict[str, float]
@@ -43,6 +48,13 @@ class Round(RoundEvent):
     def deltas(self) -> dict[str, Parameters]:
         """Δa: for each arm, the parameters that differ from the control's, and by how much."""
         return {arm.arm: changes(self.parameters, arm.parameters) for arm in self.arms}
+
+    def describe(self, arm_id: str) -> str:
+        """What an arm does, in a few words."""
+        arm = next(arm for arm in self.arms if arm.arm == arm_id)
+        moved = changes(self.parameters, arm.parameters)
+        effect = ", ".join(f"{name} {self.parameters[name]:.4g} to {arm.parameters[name]:.4g}" for name in moved)
+        return effect or " ".join(str(arm.edit).split())[:100]
 
 
 def changes(before: Parameters, after: Parameters) -> Parameters:
@@ -100,14 +112,15 @@ class BestMoved(RoundEvent):
     verdict: Verdict
     commit: str
     parameters: Parameters  # of the best version afterwards
+    latest_round: int  # the newest round at the time, which orders this among the rounds
 
 
 class Adapter(Event):
     model: str
     version: int
     artifact: str
-    trained_on: list[str] = []  # round ids
-    statistics: dict[str, float] = {}
+    trained_on: list[str]  # round ids; none after a warm start
+    statistics: dict[str, float]
 
 
 class Predictor(Event):

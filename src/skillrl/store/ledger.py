@@ -55,13 +55,6 @@ class Ledger:
     def last(self, kind: type[E], round_id: str | None = None) -> E | None:
         return next(iter(self._load(kind, sorted(self._files[_label(kind), round_id])[-1:])), None)
 
-    def is_newer(self, event: RoundEvent, than: RoundEvent) -> bool:
-        def written(wanted: RoundEvent) -> int:
-            files = self._files[_label(type(wanted)), wanted.round_id]
-            return max(file.time for file in files if self._events.get(file.path) is wanted)
-
-        return written(event) > written(than)
-
     def append(self, events: Sequence[Event], message: str, moves: Sequence[Move] = ()) -> None:
         """Add the events and move the branches, in one transaction."""
         files = {}

@@ -67,7 +67,9 @@ class Market:
         levers = (value[name] for name in ("reserve_price", "quality_weight", "retarget_boost", "pacing"))
         sales = self.auction.sell(bid, next(levers), next(levers), next(levers), next(levers), self._slots(offered))
 
-        annoyance = offered * sales.fill / 0.15 * 2 * (1 - sales.quality) * (0.7 + 0.05 * cap) * (0.8 + sales.retargeted)
+        annoyance = (
+            offered * sales.fill / 0.15 * 2 * (1 - sales.quality) * (0.7 + 0.05 * cap) * (0.8 + sales.retargeted)
+        )
         fatigue = self.fatigue * (1 + self.drift * np.sin(2 * np.pi * day / 90 + self.phase[:4]))
         ramp = _RAMP[:, None]
         use = _FIRST_DAY_USE * np.exp(_DAILY_GROWTH * np.arange(DAYS)[:, None]) * self._day_effects(day)[:, None]

@@ -18,7 +18,11 @@ def true_value(
 
 
 def best_value(
-    market: Market, start: Mapping[str, float], whitelist: Mapping[str, Parameter], weights: Mapping[str, float], day: int
+    market: Market,
+    start: Mapping[str, float],
+    whitelist: Mapping[str, Parameter],
+    weights: Mapping[str, float],
+    day: int,
 ) -> float:
     """The best value that a coordinate search over the whitelisted ranges finds."""
     best = dict(start)

@@ -1,0 +1,58 @@
+"""The `skillrl` command. Each subcommand imports what it needs when it runs, so that start-up stays quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from skillrl.cli import documents, reading, results, rounds, training
+from skillrl.errors import SkillrlError
+from skillrl.terminal import say
+
+app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (
+    documents.init,
+    documents.sections,
+    documents.apply,
+    documents.cost,
+    rounds.propose,
+    results.record_result,
+    results.score,
+    rounds.promote,
+    rounds.revert,
+    rounds.optimize,
+    reading.status,
+    reading.log,
+    reading.blame,
+    rounds.demo,
+):
+    app.command()(command)
+app.add_typer(training.app, name="train")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"skillrl {version('skillrl-dmrl')}")
+        raise typer.Exit
+
+
+@app.callback()
+def skillrl(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
+    ] = False,
+) -> None:
+    """Improve markdown skill documents from delayed A/B outcomes."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="skillrl")
+    except SkillrlError as error:
+        say(f"skillrl: {error}")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        say(f"skillrl: {error.filename}: {error.strerror}." if error.filename else f"skillrl: {error}")
+        sys.exit(SkillrlError.exit_status)

@@ -1,0 +1,153 @@
+"""The base language model with its LoRA adapter, and the cache of its prompts."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import peft
+import safetensors.torch
+import torch
+import transformers
+from rapidfuzz.distance import Prefix
+from torch import Tensor
+
+from skillrl.errors import SkillrlError
+from skillrl.terminal import say
+
+LARGE_MODEL = "Qwen/Qwen3-8B"
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_LARGE_MODEL_BYTES = 22 * 2**30
+_PROSE_PARAMETERS = 10**9
+# Those known to take a custom attention mask as it is, and to have a plain linear output layer.
+_ARCHITECTURES = ("llama", "qwen2", "qwen3")
+_CACHED_PROMPTS = 4
+# The adapter acts from the prompt's last tokens on, so the rest of the prompt is computed once.
+INVOCATION_TOKENS = 3
+
+Layers = list[tuple[Tensor, Tensor]]
+
+
+def default_model() -> str:
+    holds_large = torch.cuda.is_available() and torch.cuda.mem_get_info()[1] >= _LARGE_MODEL_BYTES
+    return LARGE_MODEL if holds_large else SMALL_MODEL
+
+
+@lru_cache(maxsize=1)
+def load_policy(name: str, rank: int) -> "Policy":
+    return Policy(name, rank)
+
+
+class Policy:
+    def __init__(self, name: str, rank: int) -> None:
+        transformers.logging.set_verbosity_error()
+        self.name = name
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        self.tokenizer, base = _open(name, torch.bfloat16 if self.device.type == "cuda" else torch.float32)
+        self.writes_prose = base.num_parameters() >= _PROSE_PARAMETERS
+        self.context = base.config.max_position_embeddings
+        lora = peft.LoraConfig(
+            task_type="CAUSAL_LM", r=rank, lora_alpha=2 * rank, target_modules=["o_proj", "down_proj"]
+        )
+        # Evaluation mode throughout: dropout would make π differ from the π_old that sampled.
+        self.model = peft.get_peft_model(base.to(self.device), lora).eval()
+        self.backbone, self.output_weights = base.model, base.get_output_embeddings().weight
+        self.trainable = [weight for weight in self.model.parameters() if weight.requires_grad]
+        self._prompts: dict[tuple[int, ...], Layers] = {}
+
+    def encode(self, texts: list[str]) -> list[list[int]]:
+        """Text that spells a special token stays text."""
+        return self.tokenizer(texts, add_special_tokens=False, split_special_tokens=True).input_ids if texts else []
+
+    def chat(self, message: str) -> list[int]:
+        slot = "\x00"
+        frame = f"{slot}\n\nEdit:\n"
+        if self.tokenizer.chat_template:
+            turns = [{"role": "user", "content": slot}]
+            frame = self.tokenizer.apply_chat_template(
+                turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            )
+        before, after = (self.tokenizer.encode(part, add_special_tokens=False) for part in frame.split(slot))
+        return [*before, *self.encode([message])[0], *after]
+
+    def prompt_layers(self, tokens: Sequence[int]) -> Layers:
+        """The base model's keys and values, computed only past the longest cached beginning."""
+        key = tuple(tokens)
+        layers = self._prompts.pop(key, None) or self._compute(key)
+        self._prompts[key] = layers
+        if len(self._prompts) > _CACHED_PROMPTS:
+            del self._prompts[next(iter(self._prompts))]
+        return layers
+
+    @torch.no_grad()
+    def _compute(self, tokens: tuple[int, ...]) -> Layers:
+        shared = {key: Prefix.similarity(key, tokens[:-1]) for key in self._prompts}
+        known = max(shared.values(), default=0)
+        nearest = self._prompts[max(shared, key=shared.__getitem__)] if known else []
+        cache = new_cache([(keys[:, :, :known], values[:, :, :known]) for keys, values in nearest])
+        with self.model.disable_adapter():
+            self.backbone(torch.tensor([tokens[known:]], device=self.device), cache=cache, use_cache=True)
+        return [(layer.keys, layer.values) for layer in cache.layers]
+
+    def reset_adapter(self, seed: int) -> None:
+        """A new adapter, which changes nothing yet."""
+        generator = torch.Generator().manual_seed(seed)
+        for name, weight in self.model.named_parameters():
+            if weight.requires_grad:
+                bound = weight.shape[1] ** -0.5 if "lora_A" in name else 0
+                weight.data.copy_(torch.empty(weight.shape).uniform_(-bound, bound, generator=generator))
+
+    def load_adapter(self, files: Mapping[str, bytes]) -> None:
+        saved, wanted = json.loads(files["adapter_config.json"])["r"], self.model.peft_config["default"].r
+        if saved != wanted:
+            raise SkillrlError(
+                f"The adapter has rank {saved}, and optimizer.lora_rank is {wanted}. "
+                "Set it back, or run `skillrl propose --new-adapter`."
+            )
+        peft.set_peft_model_state_dict(self.model, safetensors.torch.load(files["adapter_model.safetensors"]))
+
+    def adapter_files(self) -> dict[str, bytes]:
+        """A standard PEFT folder, marked as an activated LoRA."""
+        config = self.model.peft_config["default"].to_dict()
+        config["alora_invocation_tokens"] = self.chat("")[-INVOCATION_TOKENS:]
+        weights = peft.get_peft_model_state_dict(self.model, save_embedding_layers=False)
+        return {
+            "adapter_config.json": json.dumps(config, default=sorted, indent=1).encode(),
+            "adapter_model.safetensors": safetensors.torch.save(weights),
+        }
+
+
+def new_cache(layers: Layers) -> Any:
+    cache = transformers.DynamicCache()
+    for index, (keys, values) in enumerate(layers):
+        cache.update(keys, values, index)
+    return cache
+
+
+def _open(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
+    def load(cached_only: bool) -> tuple[Any, Any]:
+        config = transformers.AutoConfig.from_pretrained(name, local_files_only=cached_only)
+        if config.model_type not in _ARCHITECTURES or getattr(config, "sliding_window", None):
+            raise SkillrlError(
+                f"optimizer.model: {name} is a {config.model_type} model. Choose one with full attention "
+                f"from the families {', '.join(_ARCHITECTURES)}."
+            )
+        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=dtype, local_files_only=cached_only)
+        return transformers.AutoTokenizer.from_pretrained(name, local_files_only=cached_only), model
+
+    try:
+        transformers.logging.disable_progress_bar()
+        try:
+            return load(cached_only=True)
+        except OSError:
+            if Path(name).exists():
+                raise
+            say(f"Downloading {name}, once")
+            transformers.logging.enable_progress_bar()
+            return load(cached_only=False)
+    except (OSError, ValueError) as error:
+        raise SkillrlError(
+            f"The model {name} could not be loaded ({str(error).splitlines()[0][:200]}). "
+            "Check the network, or set optimizer.model to another model or a local folder."
+        ) from error

@@ -1,0 +1,48 @@
+"""Supervised steps towards an even spread over valid edits.
+
+An untrained small model puts nearly all its weight on one or two edits, and DRPO cannot learn from
+edits that are never drawn.
+"""
+
+import random
+from collections.abc import Sequence
+
+import torch
+
+from skillrl.config import Optimizer
+from skillrl.policy.grammar import Node
+from skillrl.policy.model import Policy
+from skillrl.policy.tree import Prefix, TokenTree
+from skillrl.terminal import steps
+
+_EDITS_PER_STEP = 8
+_LEARNING_RATE = 2e-3
+
+
+def warm_start(policy: Policy, prompt: Sequence[int], grammar: Node, settings: Optimizer) -> None:
+    chance = random.Random(settings.seed)
+    optimizer = torch.optim.Adam(policy.trainable, _LEARNING_RATE)
+    for step in steps(settings.warm_start_steps, "Warm-starting the adapter, once"):
+        forks = [fork for _ in range(_EDITS_PER_STEP) for fork in _forks_on_a_path(grammar, chance)]
+        if not forks:
+            return
+        tree = TokenTree(policy, prompt)
+        predicted = tree.log_probabilities([(at, list(node.children)) for at, node in forks], settings.temperature)
+        # The whole target distribution at each fork teaches more than the one token that was drawn.
+        targets = [[child.even_share / node.even_share for child in node.children.values()] for _, node in forks]
+        losses = [-row @ row.new_tensor(target) for row, target in zip(predicted, targets, strict=True)]
+        optimizer.param_groups[0]["lr"] = _LEARNING_RATE * (1 - step / settings.warm_start_steps)
+        optimizer.zero_grad()
+        torch.stack(losses).mean().backward()
+        torch.nn.utils.clip_grad_norm_(policy.trainable, 1.0)
+        optimizer.step()
+
+
+def _forks_on_a_path(node: Node, chance: random.Random) -> list[tuple[Prefix, Node]]:
+    forks, prefix = [], []
+    while node.children:
+        if len(node.children) > 1:
+            forks.append((tuple(prefix), node))
+        prefix += chance.choices(list(node.children), [child.even_share for child in node.children.values()])
+        node = node.children[prefix[-1]]
+    return forks
