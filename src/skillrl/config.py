@@ -50,7 +50,7 @@ class Parameter(Section):
     min: float
     max: float
     default: float
-    max_step: float | None = Field(None, gt=0)
+    max_step: float | None = Field(default=None, gt=0)
 
     @model_validator(mode="after")
     def _default_in_range(self) -> Self:
@@ -92,7 +92,7 @@ class Reward(Section):
 class Backend(Section):
     kind: str
     command: list[str] = []
-    timeout: float = Field(3600, gt=0)
+    timeout: float = Field(default=3600, gt=0)
 
     @model_validator(mode="after")
     def _command_is_given(self) -> Self:
@@ -107,38 +107,38 @@ class Agent(Backend):
 
 class Experiment(Backend):
     kind: Literal["manual", "simulator", "command"] = "manual"
-    control_share: float | None = Field(None, gt=0, lt=1)
-    seed: int = Field(0, ge=0)
-    users: int = Field(40_000, ge=100, le=1_000_000)
+    control_share: float | None = Field(default=None, gt=0, lt=1)
+    seed: int = Field(default=0, ge=0)
+    users: int = Field(default=40_000, ge=100, le=1_000_000)
 
 
 class Optimizer(Section):
     model: str | None = None
-    rollouts: int = Field(8, ge=1, le=64)
-    candidates: int = Field(64, ge=0, le=1024)
-    seed: int = Field(0, ge=0)
-    temperature: float = Field(1.0, gt=0)
+    rollouts: int = Field(default=8, ge=1, le=64)
+    candidates: int = Field(default=64, ge=0, le=1024)
+    seed: int = Field(default=0, ge=0)
+    temperature: float = Field(default=1.0, gt=0)
     prose: bool | None = None
-    prompt_tokens: int = Field(1536, ge=256)
-    lora_rank: int = Field(8, ge=1)
-    warm_start_steps: int = Field(20, ge=0)
+    prompt_tokens: int = Field(default=1536, ge=256)
+    lora_rank: int = Field(default=8, ge=1)
+    warm_start_steps: int = Field(default=20, ge=0)
 
 
 class Drpo(Section):
     advantage: Literal["robust", "paper", "grpo"] = "robust"
     alpha: Fraction = 0.5
-    edit_penalty: float = Field(0.5, ge=0)
-    clip: float = Field(0.2, gt=0)
-    kl_weight: float = Field(0.05, ge=0)
-    entropy_weight: float = Field(0.02, ge=0)
-    learning_rate: float = Field(2e-4, gt=0)
-    steps: int = Field(2, ge=1)
-    max_staleness: int = Field(16, ge=0)
+    edit_penalty: float = Field(default=0.5, ge=0)
+    clip: float = Field(default=0.2, gt=0)
+    kl_weight: float = Field(default=0.05, ge=0)
+    entropy_weight: float = Field(default=0.02, ge=0)
+    learning_rate: float = Field(default=2e-4, gt=0)
+    steps: int = Field(default=2, ge=1)
+    max_staleness: int = Field(default=16, ge=0)
 
 
 class Lrp(Section):
-    steps: int = Field(400, ge=10)
-    adversarial_weight: float = Field(0.05, ge=0)
+    steps: int = Field(default=400, ge=10)
+    adversarial_weight: float = Field(default=0.05, ge=0)
     unified_encoder: bool = False
     memory_bank: bool = True
 
@@ -149,8 +149,8 @@ class Guardrail(Section):
 
 
 class Gate(Section):
-    alpha: float = Field(0.05, gt=0, le=0.5)
-    min_lift: float = Field(0.0001, ge=0)
+    alpha: float = Field(default=0.05, gt=0, le=0.5)
+    min_lift: float = Field(default=0.0001, ge=0)
     guardrails: dict[MetricName, Guardrail] = {}
 
 
@@ -169,7 +169,7 @@ class Weight(Section):
 class Cost(Section):
     eta: Fraction = 0.5
     weights: list[Weight] = []
-    budget: float | None = Field(None, ge=0)
+    budget: float | None = Field(default=None, ge=0)
     embedder: str | None = None
 
 
@@ -179,7 +179,7 @@ class Safety(Section):
     allow_marked_sections: bool = False
     allow_urls: bool = False
     allow_commands: bool = False
-    max_bytes: int = Field(32_000, gt=0)
+    max_bytes: int = Field(default=32_000, gt=0)
 
 
 class Config(Section):

@@ -148,7 +148,7 @@ def optimize(
 
     with Workspace().writing() as space:
         passes = optimize(space, [space.relative(file)] if file else space.skills_in_play(), rounds)
-    summary = _rulings_json([ruling for done in passes for ruling in done.rulings]) | {
+    summary: dict[str, Any] = _rulings_json([ruling for done in passes for ruling in done.rulings]) | {
         "opened": [round.number for done in passes for round in done.opened],
         "drpo_updates": sum(done.drpo_updates for done in passes),
         "waiting": passes[-1].waiting,

@@ -97,7 +97,8 @@ def _insert(document: Document, block: Block, content: bytes, before: bool) -> S
 
 
 def _append(document: Document, block: Block, content: bytes) -> Splice:
-    inside = [b for b in document.structure if block.start <= b.start < block.end and b is not block]
+    within = (b for b in document.structure if block.start <= b.start < block.end)
+    inside = [b for b in within if b is not block and b.kind != "section"]
     if block.kind == "section":
         return _append_to_section(document, block, content, inside)
     if block.kind in ("table", "front_matter") and inside:

@@ -8,7 +8,7 @@ from skillrl.document.parse import parse
 from skillrl.errors import Refused
 from skillrl.loop.arms import document_at, parameters_of
 from skillrl.loop.best import branch_name, latest_best
-from skillrl.loop.rounds import rounds_of, standing_promotions
+from skillrl.loop.rounds import rounds_of
 from skillrl.loop.workspace import Workspace
 from skillrl.store.events import Arm, BestMoved, Parameters, Round, Verdict, changes
 from skillrl.store.git import Move
@@ -54,8 +54,10 @@ def move_best(
 def _check_compatible(space: Workspace, round: Round, arm: Arm, was: Parameters, now: Parameters) -> None:
     """Winners add up only where each makes exactly the change that was tested."""
     tested = changes(round.parameters, arm.parameters)
-    if not tested and standing_promotions(space, round.round_id):
-        raise Refused("another arm of this round won, and the two were not tested together")
+    for move in space.ledger.all(BestMoved, round.round_id):
+        winner = round.deltas()[move.verdict.arm]
+        if not tested or not winner or tested.keys() & winner.keys():
+            raise Refused(f"{move.verdict.arm} won this round, and only changes to different parameters add up")
     if changes(was, now).keys() != tested.keys() or not all(
         isclose(was[name], round.parameters[name]) and isclose(now[name], arm.parameters[name]) for name in tested
     ):

@@ -6,6 +6,8 @@ from math import prod
 from pathlib import Path
 from tempfile import mkdtemp
 
+from git import Repo
+
 from skillrl.config import FILE_NAME
 from skillrl.errors import SkillrlError
 from skillrl.experiments.simulator.market import DAYS
@@ -19,7 +21,6 @@ from skillrl.loop.train_lrp import train_lrp
 from skillrl.loop.workspace import Workspace
 from skillrl.results.ingest import Reader
 from skillrl.store.events import SimulatedDay
-from skillrl.store.git import Repository
 from skillrl.terminal import say, steps
 
 SKILL = "skills/bid.md"
@@ -79,8 +80,7 @@ def _new_repository(folder: Path, seed: int) -> Workspace:
     shutil.copytree(examples / "skills", folder / "skills")
     settings = (examples / FILE_NAME).read_text().replace("seed: 0", f"seed: {seed}")
     (folder / FILE_NAME).write_text(settings)
-    git = Repository(folder)
-    git.run("init", "--initial-branch=main")
-    git.run("add", "--force", ".")
-    git.run("update-ref", "HEAD", git.commit([], {}, "Add the example skills", base=git.run("write-tree")))
+    index = Repo.init(folder, initial_branch="main").index
+    index.add(["skills", FILE_NAME])
+    index.commit("Add the example skills", skip_hooks=True)
     return Workspace(folder)

@@ -39,7 +39,8 @@ def warm_start(policy: Policy, prompt: Sequence[int], grammar: Node, settings: O
 
 
 def _forks_on_a_path(node: Node, chance: random.Random) -> list[tuple[Prefix, Node]]:
-    forks, prefix = [], []
+    forks = []
+    prefix: list[int] = []
     while node.children:
         if len(node.children) > 1:
             forks.append((tuple(prefix), node))

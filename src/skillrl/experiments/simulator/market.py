@@ -87,6 +87,6 @@ class Market:
     def _day_effects(self, first: int) -> np.ndarray:
         """A weekly cycle, a slow trend and each day's own luck. All arms of a day share them."""
         days = np.arange(first, first + DAYS)
-        luck = [np.random.default_rng([self.seed, 1, day % 2**31]).normal(0, 0.03) for day in days]
+        luck = [np.random.default_rng([self.seed, 1, int(day) % 2**31]).normal(0, 0.03) for day in days]
         trend = self.drift * np.sin(2 * np.pi * days / 200 + self.phase[4])
         return np.exp(0.08 * np.sin(2 * np.pi * days / 7) + trend + luck)

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import torch
+from support import history
+
+from skillrl.config import Config, Lrp, Results
+from skillrl.lrp.network import Batch, Network, retrieve, reverse_gradient
+from skillrl.lrp.phases import train_three_phases
+from skillrl.lrp.predictor import RewardPredictor
+from skillrl.lrp.training import train_predictor
+from skillrl.results.ingest import Reader
+
+
+def trials(*arguments, **options):
+    return Reader(Results()).add_frame(history(*arguments, **options), "t").trials()
+
+
+@pytest.fixture(scope="module")
+def training():
+    return train_predictor(trials(40), {"pes": 1.0}, Config())
+
+
+def random_batch(rows):
+    return Batch(torch.randn(rows, 3), torch.randn(rows, 2), torch.randn(rows, 4), torch.arange(rows, dtype=float))
+
+
+def test_the_reversal_layer_is_the_identity_with_a_negated_gradient():
+    z = torch.tensor([1.0, -2.0], requires_grad=True)
+    out = reverse_gradient(z)
+    (out * torch.tensor([3.0, 5.0])).sum().backward()
+    assert out.tolist() == [1, -2] and z.grad.tolist() == [-3, -5]
+
+
+def test_equation_7():
+    keys, values = torch.tensor([[2.0, 0, 0, 0], [0, 0, 0, 0]]), torch.tensor([[10.0], [20.0]])
+    visible = torch.tensor([[True, True], [False, True], [False, False]])
+    found = retrieve(torch.tensor([[1.0, 0, 0, 0]] * 3), keys, values, visible)
+    assert found.ravel().tolist() == pytest.approx([(10 * np.e + 20) / (np.e + 1), 20, 0])
+
+
+def test_a_record_is_invisible_until_it_has_matured():
+    torch.manual_seed(0)
+    batch = random_batch(20)
+    network = Network(batch, maturity_days=7, unified_encoder=False, memory_bank=True)
+    before = network(batch)[0]
+    batch.trajectory[5] += 100
+    assert (network(batch)[0] != before).tolist() == [day >= 12 for day in range(20)]
+
+
+def test_the_adversary_removes_the_population_from_the_agnostic_code():
+    def separation(weight):
+        torch.manual_seed(0)
+        batch, labels = random_batch(512), torch.arange(512) % 2
+        batch.response[:, 0] += 4 * labels
+        network = Network(batch, 7, unified_encoder=False, memory_bank=True)
+        first = {name: weights.clone() for name, weights in network.named_parameters()}
+        settings = Lrp(adversarial_weight=weight, steps=600)
+        judge = train_three_phases(network, batch, batch.response[:, 1], torch.ones(512), labels, settings, "")
+        assert all((weights != first[name]).any() for name, weights in network.named_parameters())
+        predicted, agnostic = network(batch)
+        assert (predicted - batch.response[:, 1]).square().mean() < 0.05
+        return (judge(agnostic).argmax(-1) == labels).float().mean()
+
+    assert separation(1e-4) > 0.9 and separation(1.0) < 0.7
+
+
+def test_it_learns_that_a_day_one_winner_loses(training):
+    errors = training.errors["all"]
+    assert training.trusted and errors["lrp"] < 0.2 * min(errors["no effect"], errors["short term as is"])
+    covered = []
+    for trial in trials(40, seed=1):
+        low, high = training.predictor.forecast(trial)["x"][""].interval()
+        covered.append(low < -trial.deltas["x"]["load"] < high)
+    assert np.mean(covered) >= 0.9
+
+
+@pytest.mark.parametrize("deltas", [{"load": 0.5}, {"unseen": 0.02}, {}])
+def test_unfamiliar_arms_get_wider_intervals(training, deltas):
+    [trial] = trials(1, seed=2)
+    usual, strange = (
+        training.predictor.forecast(t)["x"][""] for t in (trial, trial.model_copy(update={"deltas": {"x": deltas}}))
+    )
+    assert strange.standard_error > 3 * usual.standard_error
+
+
+@pytest.mark.parametrize("variant", [{}, {"unified_encoder": True}, {"memory_bank": False}])
+def test_a_checkpoint_predicts_the_same_after_loading(variant):
+    predictor = train_predictor(trials(8), {"pes": 1.0}, Config(lrp={"steps": 20, **variant})).predictor
+    [trial] = trials(1, seed=3)
+    assert RewardPredictor.from_files(predictor.files()).forecast(trial) == predictor.forecast(trial)
