@@ -51,7 +51,7 @@ def test_equation_11():
 
 def test_equation_12():
     # One substitution and two insertions, over the longer side's six tokens.
-    assert token_cost("set bid to 1".split(), "always set the bid to 2".split()) == 3 / 6
+    assert token_cost(["set", "bid", "to", "1"], ["always", "set", "the", "bid", "to", "2"]) == 3 / 6
     assert token_cost([], ["new"], unchanged=9) == 1 / 10
     assert token_cost([], []) == 0
 

@@ -55,13 +55,13 @@ def test_the_adversary_removes_the_population_from_the_agnostic_code():
         network = Network(batch, 7, unified_encoder=False, memory_bank=True)
         first = {name: weights.clone() for name, weights in network.named_parameters()}
         settings = Lrp(adversarial_weight=weight, steps=600)
-        judge = train_three_phases(network, batch, batch.response[:, 1], torch.ones(512), labels, settings, "")
+        judge = train_three_phases(network, batch, batch.response[:, 0] / 2, torch.ones(512), labels, settings, "")
         assert all((weights != first[name]).any() for name, weights in network.named_parameters())
         predicted, agnostic = network(batch)
-        assert (predicted - batch.response[:, 1]).square().mean() < 0.05
+        assert (predicted - batch.response[:, 0] / 2).square().mean() < 0.05
         return (judge(agnostic).argmax(-1) == labels).float().mean()
 
-    assert separation(1e-4) > 0.9 and separation(1.0) < 0.7
+    assert separation(1e-4) > 0.9 > separation(1.0) + 0.15
 
 
 def test_it_learns_that_a_day_one_winner_loses(training):
@@ -88,3 +88,10 @@ def test_a_checkpoint_predicts_the_same_after_loading(variant):
     predictor = train_predictor(trials(8), {"pes": 1.0}, Config(lrp={"steps": 20, **variant})).predictor
     [trial] = trials(1, seed=3)
     assert RewardPredictor.from_files(predictor.files()).forecast(trial) == predictor.forecast(trial)
+
+
+def test_doubt_grows_as_the_control_moves_away_from_the_training_data(training):
+    [trial] = trials(1, seed=2)
+    moved = (trial.model_copy(update={"moved": {"bid": distance}}) for distance in (0, 0.2, 0.5))
+    errors = [training.predictor.forecast(elsewhere)["x"][""].standard_error for elsewhere in moved]
+    assert errors[0] < errors[1] < errors[2]

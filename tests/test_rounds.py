@@ -109,7 +109,7 @@ def test_predictions_decide_early_and_harm_is_reverted(ads):
     assert ads.json("train", "lrp", "--history", "history.csv")["trusted"]
     ads.propose(LOAD_UP, BID_UP)
     ads.record(summary("1d", sd=0.2, a1=1.05, a2=1.02))
-    load, bid = ads.json("score")["arms"]
+    load = ads.json("score")["arms"][0]
     assert load["source"] == "predicted" and load["interval"][0] < -0.05 < load["interval"][1] < 0
     assert [move["arm"] for move in ads.json("promote")["promoted"]] == ["a2"]
 

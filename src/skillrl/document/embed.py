@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -60,6 +61,9 @@ class _OnnxMiniLM:
         self.tokenizer = Tokenizer.from_file(_model_file("tokenizer.json"))
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
+        # Preparing the model further takes longer than a commit's few texts would win back.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.add_session_config_entry("session.disable_prepacking", "1")
         self.session = onnxruntime.InferenceSession(
             _model_file("onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
         )
@@ -73,11 +77,15 @@ class _OnnxMiniLM:
 
 
 def _model_file(name: str) -> str:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.constants import HF_HUB_CACHE
 
-    cached = try_to_load_from_cache(DEFAULT_MODEL, name)
-    if isinstance(cached, str):
-        return cached
+    # The hub's own lookup imports its HTTP client, which would be a sixth of the hook's time.
+    if cached := next(
+        Path(HF_HUB_CACHE, f"models--{DEFAULT_MODEL.replace('/', '--')}").glob(f"snapshots/*/{name}"), None
+    ):
+        return str(cached)
+    from huggingface_hub import hf_hub_download
+
     say(f"Downloading {name} of {DEFAULT_MODEL}, once")
     try:
         return hf_hub_download(DEFAULT_MODEL, name)

@@ -19,6 +19,7 @@ class Inputs(NamedTuple):
     features: np.ndarray
     trajectory: np.ndarray
     started_at: np.ndarray
+    position: np.ndarray  # of the control, in steps from where the skill began
 
 
 def _spread(values: Sequence[float] | np.ndarray) -> float:
@@ -69,4 +70,5 @@ class Encoding(Record):
             matrix([[(c.features.get(name, mean) - mean) / sd for name, (mean, sd) in standard] for c in cells]),
             matrix([[c.trajectory.get(hour, 0) for hour in self.hours] for c in cells]) / self.trajectory_scale,
             np.array([np.inf if cell.trial.started_at is None else cell.trial.started_at for cell in cells]),
+            moved,
         )

@@ -14,6 +14,7 @@ from skillrl.lrp.linear import design, fit_slopes
 from skillrl.lrp.network import Batch, Network
 from skillrl.lrp.phases import train_three_phases
 from skillrl.lrp.predictor import Calibration, Card, Model, RewardPredictor, rows_by_arm
+from skillrl.lrp.staleness import PRIOR_RATE, fit_error_model
 from skillrl.results.readings import EVERYONE, Trial
 
 MIN_EXPERIMENTS = 4
@@ -48,7 +49,8 @@ def train_predictor(trials: Sequence[Trial], weights: Mapping[str, float], confi
     split = len(experiments) - max(1, round(_HELD_OUT_SHARE * len(experiments)))
     earlier, later = ([cell for cells in part for cell in cells] for part in (experiments[:split], experiments[split:]))
 
-    linear, correction = _fit(earlier, config, "Training LRP on the earlier experiments").paths(later)
+    first = _fit(earlier, config, "Training LRP on the earlier experiments")
+    linear, correction = first.paths(later)
     observed = np.array([cell.target for cell in later])
     share = min((0, 0.5, 1), key=lambda s: _errors(later, observed - linear - s * correction)[EVERYONE])
     methods = {
@@ -56,14 +58,19 @@ def train_predictor(trials: Sequence[Trial], weights: Mapping[str, float], confi
         "no effect": _errors(later, observed),
         "short term as is": _errors(later, observed - [sum(cell.signals) for cell in later]),
     }
-    held_out_arms = len(rows_by_arm(later))
+    arms = [[later[row] for row in rows] for rows in rows_by_arm(later)]
+    lifts = _by_arm(later, linear + share * correction)
+    exposure = np.array([first.exposure(arm, lift) for arm, lift in zip(arms, lifts, strict=True)])
+    error, staleness_rate = fit_error_model(_by_arm(later, observed) - lifts, exposure)
     model = _fit(earlier + later, config, "Training LRP on all experiments")
     inputs = model.encoding.encode(earlier + later)
     calibration = Calibration(
         network_share=share,
-        errors=methods["lrp"],
+        error=error,
+        staleness_rate=staleness_rate,
+        error_ratios={name: value / methods["lrp"][EVERYONE] for name, value in methods["lrp"].items()},
         lift_spread=methods["no effect"][EVERYONE],
-        degrees_of_freedom=max(held_out_arms - 1, 1),
+        degrees_of_freedom=max(len(arms) - 1, 1),
         noise=max(float(np.mean([cell.noise for cell in later])), _TINY),
         largest_signal=max(np.abs(inputs.signals).max(), _TINY),
         largest_action=np.maximum(np.abs(inputs.action).max(axis=0), _TINY).tolist(),
@@ -78,7 +85,7 @@ def train_predictor(trials: Sequence[Trial], weights: Mapping[str, float], confi
     )
     errors = {name or "all": {method: methods[method][name] for method in methods} for name in methods["lrp"]}
     ours, *baselines = errors["all"].values()
-    trusted = held_out_arms >= _MIN_HELD_OUT_ARMS and ours < min(baselines)
+    trusted = len(arms) >= _MIN_HELD_OUT_ARMS and ours < min(baselines)
     return Training(RewardPredictor(card, model), len(experiments), errors, trusted)
 
 
@@ -88,7 +95,9 @@ def _fit(cells: Sequence[Cell], config: Config, title: str) -> Model:
     targets = np.array([cell.target for cell in cells]) / encoding.target_scale
     # A precise reading counts for more, up to the point where the model's own error dominates.
     variance = np.array([cell.target_noise for cell in cells]) ** 2
-    precision = 1 / (variance + np.median(variance) + _TINY**2)
+    # So does one taken near the latest control, since the next arms will be tested there.
+    distance = np.linalg.norm(inputs.position - inputs.position[-1], axis=1)
+    precision = 1 / (variance + np.median(variance) + (PRIOR_RATE * distance * encoding.target_scale) ** 2 + _TINY**2)
     precision /= precision.mean()
     x = design(inputs)
     slopes = fit_slopes(x, targets, precision)
@@ -102,12 +111,16 @@ def _fit(cells: Sequence[Cell], config: Config, title: str) -> Model:
         train_three_phases(
             network, batch, remainder, weights, torch.tensor(inputs.membership.argmax(1)), settings, title
         )
-    return Model(encoding, slopes, network)
+    return Model(encoding, slopes, precision @ inputs.position / len(cells), network)
+
+
+def _by_arm(cells: Sequence[Cell], values: np.ndarray) -> np.ndarray:
+    return np.array([sum(cells[row].share * values[row] for row in rows) for rows in rows_by_arm(cells)])
 
 
 def _errors(cells: Sequence[Cell], misses: np.ndarray) -> dict[str, float]:
     """The root mean square error of whole arms' lifts, then of each population's."""
-    groups = {EVERYONE: [sum(cells[row].share * misses[row] for row in rows) for rows in rows_by_arm(cells)]}
+    groups = {EVERYONE: list(_by_arm(cells, misses))}
     for cell, miss in zip(cells, misses, strict=True):
         if cell.population != EVERYONE:
             groups.setdefault(cell.population, []).append(miss)
