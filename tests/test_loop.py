@@ -90,7 +90,7 @@ def test_a_lost_adapter_is_never_silently_reset(project, tiny_model):
     project.with_skill(optimizer={"model": tiny_model})
     project.run("propose", SKILL, "-n", 2)
     next((project.root / ".git/skillrl").rglob("*.safetensors")).write_bytes(b"half")
-    assert "missing or damaged" in project.refuses("propose", SKILL)
+    assert "missing or damaged" in project.run("propose", SKILL).err
     assert "Warm" in project.run("propose", SKILL, "--new-adapter").err
 
 

@@ -5,7 +5,7 @@ from support import history
 
 from skillrl.config import Config, Lrp, Results
 from skillrl.lrp.network import Batch, Network, retrieve, reverse_gradient
-from skillrl.lrp.phases import train_three_phases
+from skillrl.lrp.phases import Examples, train_three_phases
 from skillrl.lrp.predictor import RewardPredictor
 from skillrl.lrp.training import train_predictor
 from skillrl.results.ingest import Reader
@@ -55,7 +55,9 @@ def test_the_adversary_removes_the_population_from_the_agnostic_code():
         network = Network(batch, 7, unified_encoder=False, memory_bank=True)
         first = {name: weights.clone() for name, weights in network.named_parameters()}
         settings = Lrp(adversarial_weight=weight, steps=600)
-        judge = train_three_phases(network, batch, batch.response[:, 0] / 2, torch.ones(512), labels, settings, "")
+        judge = train_three_phases(
+            network, Examples(batch, batch.response[:, 0] / 2, torch.ones(512), labels), settings, 0
+        )[0]
         assert all((weights != first[name]).any() for name, weights in network.named_parameters())
         predicted, agnostic = network(batch)
         assert (predicted - batch.response[:, 0] / 2).square().mean() < 0.05

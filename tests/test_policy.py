@@ -15,7 +15,7 @@ from skillrl.policy.advantage import advantages, median_and_mad
 from skillrl.policy.drpo import Group, drpo_loss, update
 from skillrl.policy.grammar import build_grammar
 from skillrl.policy.menu import prose_options, rule_options
-from skillrl.policy.model import Policy, load_policy
+from skillrl.policy.model import Build, Policy, load_policy
 from skillrl.policy.sampling import Sampler
 from skillrl.policy.tree import rescore
 from skillrl.policy.warm_start import warm_start
@@ -26,9 +26,11 @@ OPTIONS = rule_options(BID, BID.blocks, WHITELIST, {})
 REWARDS, COSTS = np.array([101.0, 103.0, 98.0, 110.0]), np.array([0.1, 0.0, 0.2, 0.4])
 
 
-@pytest.fixture(params=["SmolLM2", "Qwen3"])
+@pytest.fixture(params=["SmolLM2", "Qwen3", "ordinary"])
 def policy(request, tiny_model):
-    policy = load_policy(SMALL_MODEL if request.param == "SmolLM2" else tiny_model, 8)
+    policy = load_policy(
+        Build(SMALL_MODEL if request.param == "SmolLM2" else tiny_model, activated=request.param != "ordinary")
+    )
     policy.reset_adapter(0)
     return policy
 
@@ -54,13 +56,13 @@ def test_equations_15_and_16():
 
 def test_equation_14():
     # For the first arm: 0.6 × (−1 / 3.7065) + 0.4 × (1 / 100) − 0.5 × 0.1
-    found = advantages(REWARDS, 100.0, COSTS, 0.0, Drpo(advantage="paper", alpha=0.6, edit_penalty=0.5))
+    found = advantages(REWARDS, 100.0, COSTS, 0.0, Drpo(advantage="paper", alpha=0.6, edit_penalty=0.5)).total
     assert found == pytest.approx([-0.207878, 0.173878, -0.755511, 1.135022], abs=1e-6)
 
 
 def test_the_default_advantage_is_sound_where_equation_14_is_not():
     def robust(rewards, control, noise=0.0):
-        return advantages(np.array(rewards), control, np.zeros(4), noise, Drpo())
+        return advantages(np.array(rewards), control, np.zeros(4), noise, Drpo()).total
 
     assert robust([1.0, 1, 1, 1.01], 1.0) == pytest.approx([0, 0, 0, 1])
     assert robust([1.0, 1, 1, 1], 1.0).tolist() == [0, 0, 0, 0]
@@ -143,13 +145,13 @@ def test_a_drpo_step_makes_the_better_edit_more_likely(policy):
         return [rescore(policy, prompt, [rollout], 1.0)[0].sum().item() for rollout in rollouts]
 
     before = chances()
-    update(policy, Group(prompt, 1.0, rollouts, advantages(REWARDS, 100.0, COSTS, 0.0, Drpo())), Drpo())
+    update(policy, Group(prompt, 1.0, rollouts, advantages(REWARDS, 100.0, COSTS, 0.0, Drpo()).total), Drpo())
     gains = np.subtract(chances(), before)
     assert gains[3] > 0 > gains[2]
 
 
 def test_the_warm_start_spreads_the_policy():
-    policy = load_policy(SMALL_MODEL, 8)
+    policy = load_policy(Build(SMALL_MODEL))
     policy.reset_adapter(0)
 
     def effective_edits():
@@ -166,4 +168,4 @@ def test_an_unsupported_architecture_is_refused(tmp_path):
 
     GPT2Config().save_pretrained(tmp_path)
     with pytest.raises(SkillrlError, match="gpt2 model"):
-        Policy(str(tmp_path), 8)
+        Policy(Build(str(tmp_path)))

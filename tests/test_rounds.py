@@ -40,7 +40,7 @@ def test_a_round_by_hand(ads):
     assert lifts(ads) == pytest.approx({"a1": 0.2, "a2": 0.1, "a3": 0.15})
     decided = ads.json("promote")
     assert [move["arm"] for move in decided["promoted"]] == ["a1", "a2"]
-    assert "changed again" in decided["decisions"][1]["reason"]
+    assert "not clearly ahead of round 1, a1" in decided["decisions"][1]["reason"]
     assert ads.best_text() == TEXT.replace("0.15", "0.2").replace("1.0", "1.1")
     assert (ads.root / SKILL).read_text() == TEXT
     ads.run("promote", expect=1)

@@ -101,8 +101,33 @@ class Backend(Section):
         return self
 
 
-class Agent(Backend):
-    kind: Literal["rules", "command", "none"] = "rules"
+class Server(Section):
+    """Any OpenAI-compatible one."""
+
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    options: dict[str, Any] = {}
+    timeout: float = Field(default=600, gt=0)
+    retries: int = Field(default=3, ge=0, le=10)
+
+
+class Agent(Server, Backend):
+    kind: Literal["rules", "command", "codex", "openai", "none"] = "rules"
+    concurrency: int = Field(default=4, ge=1, le=64)
+    max_calls: int = Field(default=100, ge=1)
+
+    @model_validator(mode="after")
+    def _model_is_given(self) -> Self:
+        if self.kind == "openai" and not self.model:
+            raise ValueError("kind `openai` needs `model`")
+        return self
+
+
+class Writer(Server):
+    model: str
+    arms: int = Field(default=4, ge=1, le=64)
+    prompt_tokens: int = Field(default=6000, ge=256)
 
 
 class Experiment(Backend):
@@ -115,17 +140,33 @@ class Experiment(Backend):
 class Optimizer(Section):
     model: str | None = None
     rollouts: int = Field(default=8, ge=1, le=64)
-    candidates: int = Field(default=64, ge=0, le=1024)
     seed: int = Field(default=0, ge=0)
     temperature: float = Field(default=1.0, gt=0)
     prose: bool | None = None
     prompt_tokens: int = Field(default=1536, ge=256)
     lora_rank: int = Field(default=8, ge=1)
     warm_start_steps: int = Field(default=20, ge=0)
+    adapter: Literal["activated", "ordinary"] = "activated"
+    precision: Literal["float32", "bfloat16"] | None = None
+    gradient_checkpointing: bool | None = None
+    server: Writer | None = None
+
+
+class Search(Section):
+    """What skillrl adds to the paper's loop, so that each arm teaches more."""
+
+    candidates: int = Field(default=64, ge=0, le=1024)
+    combined_share: Fraction = 0.5
+    model_scored_edits: int = Field(default=16, ge=0, le=256)
+    several_winners: bool = True
+    check_combinations: bool = True
+    pool_evidence: bool = True
+    larger_control: bool = True
 
 
 class Drpo(Section):
     advantage: Literal["robust", "paper", "grpo"] = "robust"
+    mad: bool = True
     alpha: Fraction = 0.5
     edit_penalty: float = Field(default=0.5, ge=0)
     clip: float = Field(default=0.2, gt=0)
@@ -133,14 +174,15 @@ class Drpo(Section):
     entropy_weight: float = Field(default=0.02, ge=0)
     learning_rate: float = Field(default=2e-4, gt=0)
     steps: int = Field(default=2, ge=1)
-    max_staleness: int = Field(default=16, ge=0)
+    max_staleness: int = Field(default=32, ge=0)
 
 
 class Lrp(Section):
-    steps: int = Field(default=400, ge=10)
+    steps: int = Field(default=250, ge=10)
     adversarial_weight: float = Field(default=0.05, ge=0)
     unified_encoder: bool = False
     memory_bank: bool = True
+    linear_path: bool = True
 
 
 class Guardrail(Section):
@@ -158,6 +200,7 @@ class Results(Section):
     columns: dict[str, str] = {}
     arms: dict[Annotated[str, BeforeValidator(str)], str] = {}
     decimal: Literal[".", ","] | None = None
+    populations: dict[MetricName, float | None] = {}
 
 
 class Weight(Section):
@@ -182,13 +225,21 @@ class Safety(Section):
     max_bytes: int = Field(default=32_000, gt=0)
 
 
+_PAPER_PRESET = {
+    "drpo": {"advantage": "paper"},
+    "search": {name: type(field.default)() for name, field in Search.model_fields.items()},  # all off
+}
+
+
 class Config(Section):
+    preset: Literal["paper"] | None = None
     skills: list[str] = ["skills/**/*.md", "**/SKILL.md"]
     parameters: dict[str, Parameter] = {}
     reward: Reward = Field(default_factory=Reward)
     agent: Agent = Field(default_factory=Agent)
     experiment: Experiment = Field(default_factory=Experiment)
     optimizer: Optimizer = Field(default_factory=Optimizer)
+    search: Search = Field(default_factory=Search)
     drpo: Drpo = Field(default_factory=Drpo)
     lrp: Lrp = Field(default_factory=Lrp)
     gate: Gate = Field(default_factory=Gate)
@@ -196,6 +247,14 @@ class Config(Section):
     cost: Cost = Field(default_factory=Cost)
     safety: Safety = Field(default_factory=Safety)
     artifacts: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_the_preset(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("preset") != "paper":
+            return given
+        own = {key: given.get(key) or {} for key in _PAPER_PRESET}
+        return given | {key: _PAPER_PRESET[key] | keys for key, keys in own.items() if isinstance(keys, dict)}
 
 
 def explain(error: ValidationError) -> str:

@@ -1,10 +1,12 @@
 """Notes and progress on standard error, so that standard output holds results alone."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$|SECRET_", re.IGNORECASE)
 
 
 def printable(text: str) -> str:
@@ -12,8 +14,16 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def without_secrets(text: str) -> str:
+    """Servers and scripts repeat keys in their complaints."""
+    for name, value in os.environ.items():
+        if len(value) >= 8 and _SECRET_NAME.search(name):
+            text = text.replace(value, f"${name}")
+    return text
+
+
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    print(printable(without_secrets(message)), file=sys.stderr, flush=True)
 
 
 def steps(count: int, description: str) -> Iterator[int]:

@@ -5,26 +5,32 @@ from typing import Annotated
 
 import typer
 
-from skillrl.cli import documents, reading, results, rounds, training
+from skillrl.cli import documents, handoff, reading, results, rounds, team, training
 from skillrl.errors import SkillrlError
 from skillrl.terminal import say
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
-    documents.init,
+    rounds.demo,
+    team.init,
+    team.schema,
     documents.sections,
     documents.apply,
     documents.cost,
     rounds.propose,
+    handoff.arms,
     results.record_result,
     results.score,
     rounds.promote,
     rounds.revert,
+    handoff.abandon,
     rounds.optimize,
+    team.sync,
+    team.pull_requests,
     reading.status,
     reading.log,
     reading.blame,
-    rounds.demo,
+    reading.report,
 ):
     app.command()(command)
 app.add_typer(training.app, name="train")
@@ -41,7 +47,7 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def skillrl(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Improve markdown skill documents from delayed A/B outcomes."""

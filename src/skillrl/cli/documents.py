@@ -1,4 +1,4 @@
-"""Commands about documents: init, sections, apply and cost."""
+"""Commands about documents: sections, apply and cost."""
 
 import sys
 from dataclasses import asdict
@@ -11,26 +11,6 @@ from skillrl.cli.output import Json, print_json, show, show_table
 from skillrl.document.actions import Action, Edit
 from skillrl.errors import CheckFailed, ModelUnavailable, Refused, SkillrlError
 from skillrl.terminal import printable, say
-
-
-def init(
-    hook: Annotated[
-        bool, typer.Option("--hook", help="Also install a pre-commit hook that reports edit cost.")
-    ] = False,
-    as_json: Json = False,
-) -> None:
-    """Write a commented skillrl.yaml.
-
-    Example: skillrl init --hook
-    """
-    from skillrl.loop.setup import install_hook, write_config
-    from skillrl.store.git import Repository
-
-    git = Repository.around(Path.cwd())
-    done = [write_config(git), *([install_hook(git)] if hook else [])]
-    if as_json:
-        return print_json({"done": done})
-    show("\n".join(done))
 
 
 def sections(files: list[Path], as_json: Json = False) -> None:

@@ -1,4 +1,4 @@
-"""Commands that only read the ledger: status, log and blame."""
+"""Commands that only read the ledger: status, log, blame and report."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from skillrl.cli.output import Json, percent, print_json, show, show_table
+from skillrl.cli.output import Json, OneSkill, print_json, show, show_table
+from skillrl.report.content import percent
 
 _ROUNDS_SHOWN = 10
 
@@ -25,15 +26,17 @@ def status(as_json: Json = False) -> None:
     for skill in report["skills"]:
         show(f"{skill['path']}: " + (f"best is {skill['best']['branch']}" if skill["rounds"] else "no rounds yet"))
         if latest := skill["rounds"][-_ROUNDS_SHOWN:]:
-            rows = ((f"  {r['round']}", r["state"], r["arms"], ", ".join(r["promoted"])) for r in latest)
-            show_table(["  round", "state", "arms", "promoted"], rows)
+            rows = ((f"  {r['round']}", r["state"], ", ".join(r["promoted"])) for r in latest)
+            show_table(["  round", "state", "promoted"], rows)
     show(f"Next: {report['next']}")
 
 
 def log(
-    file: Annotated[Path | None, typer.Argument(help="By default, every skill.")] = None,
+    file: OneSkill = None,
     section: Annotated[str | None, typer.Option(help="Only edits in this section.")] = None,
-    outcome: Annotated[Literal["pending", "rejected", "promoted", "reverted"] | None, typer.Option()] = None,
+    outcome: Annotated[
+        Literal["pending", "rejected", "promoted", "superseded", "reverted", "abandoned"] | None, typer.Option()
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """List the edits that were tried, as last decided.
@@ -65,3 +68,31 @@ def blame(file: Path, as_json: Json = False) -> None:
         return print_json(list(map(asdict, lines)))
     credits = (f"r{line.round}-{line.arm} {percent(line.lift)} {line.source}" if line.arm else "" for line in lines)
     show_table(["edit", "line", "text"], ((c, line.line, line.text) for c, line in zip(credits, lines, strict=True)))
+
+
+def report(
+    file: OneSkill = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The HTML file to write.")] = Path(
+        "skillrl-report.html"
+    ),
+    rounds: Annotated[int, typer.Option(min=1, help="How many of the latest rounds to show.")] = 100,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print a summary in markdown instead.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write one HTML file of what each edit earned.
+
+    Example: skillrl report -o report.html
+    """
+    from skillrl.loop.overview import overview
+    from skillrl.loop.workspace import Workspace
+    from skillrl.report.markdown import summary
+    from skillrl.report.page import write_page
+
+    space = Workspace()
+    content = overview(space, space.relative(file) if file else None, rounds)
+    if markdown:
+        return print_json({"markdown": summary(content)}) if as_json else show(summary(content))
+    write_page(content, output)
+    if as_json:
+        return print_json({"path": str(output.absolute())})
+    show(f"Wrote {output}")

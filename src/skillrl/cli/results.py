@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from skillrl.cli.output import Json, RoundNumber, percent, print_json, show, show_table, span, warn
+from skillrl.cli.output import Json, RoundNumber, print_json, show, show_table, warn
 from skillrl.errors import SkillrlError
+from skillrl.report.content import percent, span
 
 if TYPE_CHECKING:
     from skillrl.results.lift import Estimate

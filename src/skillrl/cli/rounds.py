@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from skillrl.cli.output import Json, RoundNumber, percent, print_json, show, show_table, warn
+from skillrl.cli.output import Json, OneSkill, RoundNumber, print_json, show, show_table, warn
 from skillrl.document.actions import Edit
 from skillrl.errors import CheckFailed, SkillrlError
+from skillrl.report.content import percent
 
 if TYPE_CHECKING:
     from skillrl.loop.promote import Ruling
-
-OneSkill = Annotated[Path | None, typer.Argument(help="By default, every skill.")]
 
 
 def propose(
@@ -52,7 +51,7 @@ def propose(
         )
     show(f"Round {round.number} of {round.skill}" + (f", sampled from {samples.model}" if samples else ""))
     show_table(["arm", "cost", "change"], ((a.arm, f"{a.cost:.3f}", round.describe(a.arm)) for a in round.arms))
-    show(f"Control: {control}\nArms:    {branch_name(round.skill, f'r{round.number}-<arm>')}")
+    show(f"Control: {control}\nArms:    {round.arms[0].branch.removesuffix('a1')}<arm>")
 
 
 def _parse_edits(text: str) -> list[Edit]:
@@ -147,7 +146,7 @@ def optimize(
     from skillrl.loop.workspace import Workspace
 
     with Workspace().writing() as space:
-        passes = optimize(space, [space.relative(file)] if file else space.skills_in_play(), rounds)
+        passes = optimize(space, space.relative(file) if file else None, rounds)
     summary: dict[str, Any] = _rulings_json([ruling for done in passes for ruling in done.rulings]) | {
         "opened": [round.number for done in passes for round in done.opened],
         "drpo_updates": sum(done.drpo_updates for done in passes),
@@ -179,5 +178,5 @@ def demo(
         f"{result.rounds} simulated rounds, {result.drpo_updates} DRPO updates, {result.promoted} edits promoted\n"
         f"Predicted long-term lift  {percent(result.predicted_lift)}\n"
         f"True long-term lift       {percent(result.true_lift)}, of a possible {percent(result.headroom)}\n"
-        f"The repository is {result.repo}; try `skillrl log` there."
+        f"The repository is {result.repo}; try `skillrl report` there."
     )

@@ -7,6 +7,7 @@ import typer
 
 from skillrl.cli.output import Json, print_json, show, show_table, warn
 from skillrl.errors import CheckFailed
+from skillrl.parallel import lead
 
 app = typer.Typer(help="Train the reward predictor or the optimizer.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -20,6 +21,10 @@ def lrp(
 
     Example: skillrl train lrp --history past.parquet
     """
+    lead(lambda: _train_lrp(history, as_json))
+
+
+def _train_lrp(history: list[str] | None, as_json: bool) -> None:
     from skillrl.loop.train_lrp import train_lrp
     from skillrl.loop.workspace import Workspace
     from skillrl.results.ingest import Reader
@@ -48,6 +53,10 @@ def drpo(as_json: Json = False) -> None:
 
     Example: skillrl train drpo
     """
+    lead(lambda: _train_drpo(as_json))
+
+
+def _train_drpo(as_json: bool) -> None:
     from skillrl.loop.train_drpo import train_drpo
     from skillrl.loop.workspace import Workspace
 
@@ -56,7 +65,9 @@ def drpo(as_json: Json = False) -> None:
     if as_json:
         print_json(asdict(report))
     elif report.updates:
-        show_table(list(report.updates[0]), ([f"{value:.4g}" for value in u.values()] for u in report.updates))
+        names, figures = ("round", "adapter", "training"), ("edits", "loss", "kl", "clipped", "entropy")
+        rows = ([*map(u.get, names), *(f"{u[k]:.3g}" if k in u else "-" for k in figures)] for u in report.updates)
+        show_table([*names, *figures], rows)
     warn(f"round {number} was skipped: {reason}." for number, reason in report.skipped.items())
     if not report.updates:
         raise CheckFailed("There is no new scored round of sampled edits to learn from.")

@@ -4,11 +4,13 @@ import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import compress
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein, Postfix, Prefix
+from rapidfuzz.distance import Levenshtein
 
 from skillrl.config import Cost
+from skillrl.document.align import differing_ranges
 from skillrl.document.diff import Change, derive_changes
 from skillrl.document.embed import embed
 from skillrl.document.model import FRONT_MATTER, Document
@@ -19,7 +21,8 @@ _TOKEN = re.compile(rf"\d+(?:\.\d+)+|[^\W{_UNSPACED}]+|\S")
 _ACTION_WEIGHTS = {"replace": 1.0, "insert": 1.0, "delete": 1.5, "rename": 0.5, "move": 0.5}
 _FRONT_MATTER_WEIGHT = 2.0
 # How much of a long section φ reads on each side of an edit, so that length cannot drown the edit.
-_CONTEXT_BYTES = 500
+_CONTEXT_BYTES, _CONTEXT_WORDS = 500, 80
+_WORD = re.compile(rb"\s*[^\s\x80-\xff]+|\s*[\x80-\xff][\x80-\xbf]*")
 
 
 @dataclass(frozen=True)
@@ -110,12 +113,21 @@ def _spans(old: Document, change: Change) -> tuple[str, str]:
     was, now = old.data[change.start : change.end], change.content
     before = old.data[max(old.parts[parts[0]].start, change.start - _CONTEXT_BYTES) : change.start]
     after = old.data[change.end : min(old.parts[parts[-1]].end, change.end + _CONTEXT_BYTES)]
-    # A long block is narrowed in the same way, to the bytes that differ and their context.
-    head = max(0, Prefix.similarity(was, now) - _CONTEXT_BYTES)
-    tail = max(0, Postfix.similarity(was[head:], now[head:]) - _CONTEXT_BYTES)
+    texts = [before + was + after, before + now + after]
+    if min(len(was), len(now)) > 2 * _CONTEXT_BYTES:
+        texts = _around_differences(*texts)
+    first, second = (text.decode(errors="ignore").strip() for text in texts)  # a cut may fall inside a character
+    return first, second
 
-    def span(text: bytes) -> str:
-        whole = before * (not head) + text[head : len(text) - tail] + after * (not tail)
-        return whole.decode(errors="ignore").strip()  # a cut may fall inside a character
 
-    return span(was), span(now)
+def _around_differences(old: bytes, new: bytes) -> list[bytes]:
+    """A long block is narrowed as a long section is, to the words that differ and their context."""
+    words = _WORD.findall(old), _WORD.findall(new)
+    ranges = differing_ranges(*words)
+    narrowed = []
+    for side, own in enumerate(words):
+        kept = np.zeros(len(own), dtype=bool)
+        for start, end in (pair[2 * side : 2 * side + 2] for pair in ranges):
+            kept[max(0, start - _CONTEXT_WORDS) : end + _CONTEXT_WORDS] = True
+        narrowed.append(b"".join(compress(own, kept)))
+    return narrowed

@@ -4,7 +4,7 @@ import re
 
 from skillrl.document import fitting
 from skillrl.document.actions import Action, Edit
-from skillrl.document.model import LIST_MARKER, NUMBER, TOP, Block, Document
+from skillrl.document.model import BODY, LIST_MARKER, NUMBER, TOP, Block, Document
 from skillrl.document.parse import parse
 from skillrl.document.validity import check_structure
 from skillrl.errors import Refused
@@ -34,6 +34,19 @@ def apply_edit(document: Document, edit: Edit) -> Document:
     return edited
 
 
+def edit_between(document: Document, wanted: bytes) -> Edit:
+    """Several changes as one edit: a replacement of the smallest section that holds them all."""
+    old = document.data
+    sections = sorted((b for b in document.structure if b.kind == "section"), key=lambda b: b.end - b.start)
+    for block in [*sections, document.find(BODY)]:
+        before, after = old[: block.start], old[block.end :]
+        if wanted.startswith(before) and wanted[len(before) :].endswith(after):
+            content = wanted[len(before) : len(wanted) - len(after)].decode()
+            if content.strip() and (block.kind == "body" or _HEADING.match(content.encode())):
+                return Edit(block.address, "replace", content)
+    raise Refused(f"{document.name}: the changes are not all in the body.")
+
+
 def _newline_at(document: Document, block: Block) -> bytes:
     match = _LINE_ENDING.search(document.data, block.start)
     return match[0] if match else document.newline
@@ -47,6 +60,10 @@ def _splice(document: Document, block: Block, action: Action, content: bytes) ->
     if block.kind == "number":
         if action != "replace" or not NUMBER.fullmatch(content):
             raise Refused("a number can only be replaced by a number. Edit the block around it instead.")
+        return block.start, block.end, content
+    if block.kind == "body":
+        if action != "replace":
+            raise Refused("the whole body can only be replaced. Name a section instead.")
         return block.start, block.end, content
     if action == "delete":
         return _delete(document, block)

@@ -1,7 +1,7 @@
 """The sentence embedding φ of Eq. 13, for text of any length."""
 
 import os
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,6 +13,7 @@ from skillrl.terminal import say
 
 # The weights of sentence-transformers/all-MiniLM-L6-v2 as ONNX, which loads without torch.
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_REMEMBERED_TEXTS = 4096
 
 
 class Encoder(Protocol):
@@ -64,14 +65,17 @@ class _OnnxMiniLM:
         # Preparing the model further takes longer than a commit's few texts would win back.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.add_session_config_entry("session.disable_prepacking", "1")
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._state_of = lru_cache(_REMEMBERED_TEXTS)(self._mean_state)  # the arms of a round share their "before"
         self.session = onnxruntime.InferenceSession(
             _model_file("onnx/model.onnx"), options, providers=["CPUExecutionProvider"]
         )
 
     def encode(self, texts: list[str]) -> np.ndarray:
-        return np.stack([self._mean_state(np.array([self.tokenizer.encode(text).ids])) for text in texts])
+        return np.stack(list(map(self._state_of, texts)))
 
-    def _mean_state(self, ids: np.ndarray) -> np.ndarray:
+    def _mean_state(self, text: str) -> np.ndarray:
+        ids = np.array([self.tokenizer.encode(text).ids])
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         return self.session.run(None, inputs)[0][0].mean(axis=0)
 

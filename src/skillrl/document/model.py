@@ -9,6 +9,7 @@ from skillrl.errors import Refused
 
 FRONT_MATTER = "_front-matter"
 TOP = "_top"
+BODY = "_body"
 LIST_MARKER = re.compile(rb"([ \t]*)([-+*]|\d{1,9}[.)])([ \t]+|(?=[\r\n])|$)")
 NUMBER = re.compile(rb"(?<![\w.])-?(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|\.\d+)(?!\.?\d)")
 
@@ -86,6 +87,8 @@ class Document:
     def find(self, address: str) -> Block:
         """The block at an address. Leading sections may be left out where the rest is unique."""
         wanted = address.strip().lower()
+        if wanted == BODY and (inside := [block for block in self.structure if block.section != FRONT_MATTER]):
+            return Block(BODY, "body", inside[0].start, max(block.end for block in inside), BODY)
         if wanted in self._by_address:
             return self._by_address[wanted]
         shortened = [name for name in self._by_address if name.endswith(f"/{wanted}")]

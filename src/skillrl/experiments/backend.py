@@ -1,19 +1,21 @@
 """The experiment platform behind `experiment.kind`."""
 
 import io
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
 
 from skillrl.config import Config
-from skillrl.process import ask
+from skillrl.process import run_program
 from skillrl.results.ingest import Reader
 
 
 @dataclass(frozen=True)
 class Variant:
     arm: str
+    branch: str
     document: bytes
     parameters: dict[str, float]
     share: float
@@ -22,6 +24,7 @@ class Variant:
 @dataclass(frozen=True)
 class Request:
     round: int
+    round_id: str
     skill: str
     variants: list[Variant]
     # The simulator's clock, and what it need not send again.
@@ -58,13 +61,14 @@ class CommandPlatform:
                 arms.append(
                     {
                         "arm": variant.arm,
+                        "branch": variant.branch,
                         "document": str(path),
                         "parameters": variant.parameters,
                         "share": variant.share,
                     }
                 )
-            message = {"round": request.round, "skill": request.skill, "arms": arms}
-            printed = ask("experiment", settings.command, message, self.root, settings.timeout)
+            message = json.dumps({"round": request.round, "id": request.round_id, "skill": request.skill, "arms": arms})
+            printed = run_program(settings.command, message, self.root, settings.timeout, "experiment")
         if not printed.strip():
             return None
         return Reader(self.config.results).add_stream(

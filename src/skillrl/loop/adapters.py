@@ -1,43 +1,45 @@
 """The optimizer's adapter: its versions in the ledger, and its weights in the artifact store."""
 
-from collections.abc import Mapping, Sequence
+from typing import Any
 
+from skillrl.loop.view import View
 from skillrl.loop.workspace import Workspace
-from skillrl.policy.model import Policy, default_model, load_policy
-from skillrl.store.events import Adapter
+from skillrl.policy.model import Build, Policy
+from skillrl.policy.warm_start import warm_start
+from skillrl.store.events import Adapter, Training
+
+_SPARE_VERSIONS = 8
 
 
-def model_name(space: Workspace) -> str:
-    return space.config.optimizer.model or default_model()
+def lineage(space: Workspace) -> list[Adapter]:
+    """The versions of the configured model's adapter, from its last warm start on."""
+    name = Build.of(space.config.optimizer).name
+    versions = [adapter for adapter in space.ledger.all(Adapter) if adapter.model == name]
+    return versions[max((n for n, adapter in enumerate(versions) if adapter.training == "warm start"), default=0) :]
 
 
-def latest_adapter(space: Workspace) -> Adapter | None:
-    name = model_name(space)
-    return next((adapter for adapter in reversed(space.ledger.all(Adapter)) if adapter.model == name), None)
+def start_afresh(space: Workspace, policy: Policy, view: View) -> None:
+    policy.reset_adapter(space.config.optimizer.seed)
+    warm_start(policy, view.prompt, view.grammar(), space.config.optimizer)
 
 
-def open_policy(space: Workspace, adapter: Adapter | None) -> Policy:
-    settings = space.config.optimizer
-    files = adapter and space.artifacts.get(adapter.artifact, "start again with `skillrl propose --new-adapter`")
-    policy = load_policy(model_name(space), settings.lora_rank)
-    if files:
-        policy.load_adapter(files)
-    else:
-        policy.reset_adapter(settings.seed)
-    return policy
+def new_adapter(space: Workspace, policy: Policy, view: View) -> Adapter:
+    start_afresh(space, policy, view)
+    return save_adapter(space, policy, "warm start")
 
 
-def save_adapter(
-    space: Workspace, policy: Policy, trained_on: Sequence[str] = (), statistics: Mapping[str, float] | None = None
-) -> Adapter:
+def save_adapter(space: Workspace, policy: Policy, training: Training, **learned: Any) -> Adapter:
     """The weights are stored whole before the ledger names them."""
-    previous = latest_adapter(space)
+    earlier = lineage(space)
     adapter = Adapter(
         model=policy.name,
-        version=previous.version + 1 if previous else 0,
+        version=max((version.version for version in earlier), default=-1) + 1,
         artifact=space.artifacts.put(policy.adapter_files()),
-        trained_on=list(trained_on),
-        statistics=dict(statistics or {}),
+        training=training,
+        **learned,
     )
     space.ledger.append([adapter], f"Save adapter {adapter.version}")
+    if space.config.artifacts is None:  # a store that the user named is theirs to prune
+        kept = [*earlier[-(space.config.drpo.max_staleness + _SPARE_VERSIONS) :], adapter]
+        space.artifacts.discard({old.artifact for old in earlier} - {recent.artifact for recent in kept})
     return adapter

@@ -6,36 +6,38 @@ from typing import Any
 from skillrl.document.align import differing_ranges
 from skillrl.errors import SkillrlError
 from skillrl.loop.best import branch_name
-from skillrl.loop.rounds import rounds_of, standing_promotions
+from skillrl.loop.carry import latest_verdicts
+from skillrl.loop.rounds import headings, rounds_of, standing_promotions, state_of, texts_of
 from skillrl.loop.workspace import Workspace
-from skillrl.store.events import BestMoved, Decision, Round, Verdict
+from skillrl.results.readings import CONTROL
+from skillrl.store.events import BestMoved, Decision, Round
+
+_OUTCOME_OF_MOVE = {"promote": "promoted", "revert": "reverted", "supersede": "superseded"}
+_OUTCOME_OF_ROUND = {"decided": "rejected", "abandoned": "abandoned"}
 
 
-def _latest_verdicts(space: Workspace, round: Round) -> dict[str, Verdict]:
-    decision = space.ledger.last(Decision, round.round_id)
-    return {verdict.arm: verdict for verdict in decision.verdicts} if decision else {}
+def fates(space: Workspace, round: Round) -> dict[str, tuple[str, str]]:
+    """What became of each arm, and why."""
+    verdicts, outcome = latest_verdicts(space, round.round_id), _OUTCOME_OF_ROUND.get(state_of(space, round), "pending")
+    found = {arm.arm: (outcome, verdicts[arm.arm].reason if arm.arm in verdicts else "") for arm in round.arms}
+    moves = space.ledger.all(BestMoved, round.round_id)
+    return found | {move.verdict.arm: (_OUTCOME_OF_MOVE[move.action], move.verdict.reason) for move in moves}
 
 
 def log(space: Workspace, skill: str | None, section: str | None, outcome: str | None) -> list[dict[str, Any]]:
-    space.ledger.all(Decision)
-    entries = []
-    for round in rounds_of(space, skill):
-        verdicts = _latest_verdicts(space, round)
-        moves = {move.verdict.arm: move for move in space.ledger.all(BestMoved, round.round_id)}
-        for arm in round.arms:
-            verdict, move = verdicts.get(arm.arm), moves.get(arm.arm)
-            result = "rejected" if verdict and verdict.source == "observed" else "pending"
-            if move:
-                result = {"promote": "promoted", "revert": "reverted"}[move.action]
-            in_section = section is None or f"/{section.lower()}/" in f"/{arm.location.partition(':')[0]}/"
+    rounds, entries = rounds_of(space, skill), []
+    for kind in (Decision, BestMoved):
+        space.ledger.preload(kind, [round.round_id for round in rounds])
+    for round in rounds:
+        verdicts = latest_verdicts(space, round.round_id)
+        for arm, (result, reason) in zip(round.arms, fates(space, round).values(), strict=True):
+            in_section = section is None or any(f"/{section.lower()}/" in f"/{name}/" for name in arm.sections)
             if in_section and outcome in (None, result):
-                measured = verdict.model_dump(include={"lift", "interval", "source", "reason"}) if verdict else {}
+                verdict = verdicts.get(arm.arm)
                 entries.append(
                     {"round": round.number, "skill": round.skill, **arm.model_dump(exclude={"parameters"})}
-                    | {"summary": round.describe(arm.arm), "outcome": result}
-                    | dict.fromkeys(("lift", "interval", "source", "reason"))
-                    | measured
-                    | ({"reason": move.verdict.reason} if move else {})
+                    | {"summary": round.describe(arm.arm), "outcome": result, "reason": reason}
+                    | {name: getattr(verdict, name, None) for name in ("lift", "interval", "source")}
                 )
     return entries
 
@@ -48,6 +50,7 @@ class BlamedLine:
     arm: str | None = None
     lift: float | None = None
     source: str | None = None
+    lines: int | None = None  # that the edit wrote, which share its lift
 
 
 def blame(space: Workspace, skill: str) -> list[BlamedLine]:
@@ -58,17 +61,18 @@ def blame(space: Workspace, skill: str) -> list[BlamedLine]:
         raise SkillrlError(f"{skill} is not committed. Check the path, or commit it first.")
     lines = data.splitlines()
     blamed = [BlamedLine(number, line.decode(errors="replace")) for number, line in enumerate(lines, 1)]
-    rounds = {round.round_id: round for round in rounds_of(space, skill)}
+    rounds = {round.round_id: round for round in headings(space, skill)}
     for move in standing_promotions(space):
         if (round := rounds.get(move.round_id)) is None:
             continue
-        before, after = (text.splitlines() for text in git.blobs([f"{move.commit}{up}:{skill}" for up in ("^", "")]))
-        verdict = _latest_verdicts(space, round).get(move.verdict.arm, move.verdict)
+        before, after = (text.splitlines() for text in texts_of(space, round, [CONTROL, move.verdict.arm]))
+        verdict = latest_verdicts(space, round.round_id).get(move.verdict.arm, move.verdict)
         since = differing_ranges(after, lines)
-        for index in (n for _, _, start, end in differing_ranges(before, after) for n in range(start, end)):
+        written = [n for _, _, start, end in differing_ranges(before, after) for n in range(start, end)]
+        for index in written:
             if not any(start <= index < end for start, end, _, _ in since):
                 now = index + sum((d - c) - (b - a) for a, b, c, d in since if b <= index)
                 blamed[now] = BlamedLine(
-                    now + 1, blamed[now].text, round.number, verdict.arm, verdict.lift, verdict.source
+                    now + 1, blamed[now].text, round.number, verdict.arm, verdict.lift, verdict.source, len(written)
                 )
     return blamed

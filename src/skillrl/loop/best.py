@@ -2,13 +2,15 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
 from urllib.parse import quote
 
 from skillrl.errors import CheckFailed, SkillrlError
-from skillrl.loop.rounds import rounds_of
+from skillrl.loop.rounds import USER, first_round, headings, rounds_of, texts_of
 from skillrl.loop.workspace import Workspace
-from skillrl.store.events import BestMoved, Round
-from skillrl.store.git import Move
+from skillrl.store.branches import Move, move_branches
+from skillrl.store.events import BestMoved, BestSet, Round
 
 
 def branch_name(skill: str, leaf: str) -> str:
@@ -31,67 +33,73 @@ def caught_up_best(space: Workspace, skill: str) -> Best:
     theirs = git.read(head, skill) if head else None
     if head is None or theirs is None:
         raise SkillrlError(f"{skill} is not committed. Check the path, or `git add` and `git commit` it first.")
-    tip, rounds = git.tip(branch), rounds_of(space, skill)
-    last = tip or _last_known_commit(space, rounds)
-    commit = _merge_users_work(space, skill, last, head, theirs, rounds) if last else head
+    tip, latest = git.tip(branch), latest_best(space, skill)
+    # Hosts delete a branch when its pull request is merged; the ledger remembers where it was.
+    last = tip or (latest and git.resolve(f"{latest.commit}^{{commit}}"))
+    commit = _merge_users_work(space, skill, last, head, theirs) if last else head
     return Best(commit, head, Move(branch, commit, tip))
 
 
-def _last_known_commit(space: Workspace, rounds: list[Round]) -> str | None:
-    """Hosts delete a branch when its pull request is merged; the ledger remembers where it was."""
-    latest = latest_best(space, rounds)
-    return space.repository.resolve(f"{latest[0]}^{{commit}}") if latest else None
-
-
-def latest_best(space: Workspace, rounds: list[Round]) -> tuple[str, dict[str, float]] | None:
-    """The commit and the parameters of the best version, as last recorded for one skill's rounds."""
-    if not rounds:
+def latest_best(space: Workspace, skill: str) -> BestSet | None:
+    """The commit and the parameters of the best version, as last recorded."""
+    ledger, ids = space.ledger, [heading.round_id for heading in headings(space, skill)]
+    if not ids:
         return None
-    ids = {round.round_id for round in rounds}
-    moves = [move for move in space.ledger.all(BestMoved) if move.round_id in ids]
-    if moves and moves[-1].latest_round >= rounds[-1].number:
-        return moves[-1].commit, moves[-1].parameters
-    return rounds[-1].control_commit, rounds[-1].parameters
+    last = ledger.all(Round, ids[-1])[0]
+    known = [(ledger.written(last), BestSet(round_id=ids[-1], commit=last.control_commit, parameters=last.parameters))]
+    for kind in (BestSet, BestMoved):
+        if event := ledger.last(kind, max(ids, key=partial(ledger.time, kind))):
+            known.append((ledger.written(event), event))
+    return max(known, key=lambda pair: pair[0])[1]
 
 
-def _merge_users_work(space: Workspace, skill: str, best: str, head: str, theirs: bytes, rounds: list[Round]) -> str:
-    from skillrl.document.align import Conflict, merge
-
-    git = space.repository
+def _merge_users_work(space: Workspace, skill: str, best: str, head: str, theirs: bytes) -> str:
+    git, first = space.repository, first_round(space, skill)
     fork = git.maybe("merge-base", best, head)
     # Another branch's files must not travel to the default branch through the best one.
-    at_home = not rounds or rounds[0].user_branch == git.current_branch()
+    at_home = first is None or first.user_branch in (None, git.current_branch())
     if fork == head or (fork == best and at_home):
         return best if fork == head else head
     ours = git.read(best, skill) or b""
-    try:
-        merged = (
-            ours if ours == theirs else merge(_common_version(space, skill, best, head, fork, rounds), ours, theirs)
-        )
-    except Conflict as conflict:
-        branch = branch_name(skill, "best")
-        raise CheckFailed(
-            f"{skill}: your commits and {branch} both changed the text near line {conflict.line}. "
-            f"Run `git merge {branch}` and resolve it, or drop the promotions with `git branch -f {branch} HEAD`."
-        ) from conflict
+    merged = (
+        ours if ours == theirs else merge_texts(skill, _common_version(space, skill, best, head, fork), ours, theirs)
+    )
     message = f"Take up the latest {skill}"
     if at_home:
         return git.commit([best, head], {skill: merged}, message, base=head)
     return best if merged == ours else git.commit([best], {skill: merged}, message)
 
 
-def _common_version(space: Workspace, skill: str, best: str, head: str, fork: str | None, rounds: list[Round]) -> bytes:
+def merge_texts(skill: str, common: bytes, best: bytes, theirs: bytes) -> bytes:
+    from skillrl.document.align import Conflict, merge
+
+    try:
+        return merge(common, best, theirs)
+    except Conflict as conflict:
+        branch = branch_name(skill, "best")
+        raise CheckFailed(
+            f"{skill}: your commits and {branch} both changed the text near line {conflict.line}. "
+            f"Run `git merge {branch}` and resolve it, or drop the promotions with `git branch -f {branch} HEAD`."
+        ) from conflict
+
+
+def _common_version(space: Workspace, skill: str, best: str, head: str, fork: str | None) -> bytes:
     """The newest text in the user's history that the best branch has had. Git misses it after a squash."""
-    git = space.repository
-    since = rounds[-1].user_commit if rounds and git.resolve(f"{rounds[-1].user_commit}^{{commit}}") else fork
-    if since is None:
-        return b""
-    newer = git.run("rev-list", head, f"^{since}", "--", f":(literal){skill}").split()
-    if newer:
-        delivered = git.run("rev-list", "--first-parent", "--max-count=200", best, "--", f":(literal){skill}").split()
-        known = {git.resolve(f"{commit}:{skill}") for commit in delivered} - {git.resolve(f"{since}:{skill}")}
-        since = next((commit for commit in newer if git.resolve(f"{commit}:{skill}") in known), since)
-    return git.read(since, skill) or b""
+    git, rounds = space.repository, rounds_of(space, skill, latest=1)
+    if not rounds:
+        return (git.read(fork, skill) if fork else None) or b""
+    [last_seen] = texts_of(space, rounds[0], [USER])
+    since = [f"^{rounds[0].user_commit}"] if git.resolve(f"{rounds[0].user_commit}^{{commit}}") else []
+
+    def versions(*revisions: str) -> list[bytes | None]:
+        commits = git.run("rev-list", "--max-count=200", *revisions, "--", f":(literal){skill}").split()
+        return [git.read(commit, skill) for commit in commits]
+
+    newer = list(takewhile(lambda text: text != last_seen, versions(head, *since)))
+    delivered = set(versions("--first-parent", best)) if newer else set()
+    # The branch may also have taken up a later commit than the last round saw.
+    delivered.add(git.read(fork, skill) if fork else None)
+    return next((text for text in newer if text and text in delivered), last_seen)
 
 
 def merge_into_checkout(space: Workspace, skill: str) -> bool:
@@ -105,6 +113,6 @@ def merge_into_checkout(space: Workspace, skill: str) -> bool:
     only_the_skill = git.fields("diff", "--name-only", "-z", best.user_commit, best.commit) == [skill]
     follows = only_the_skill and git.maybe("merge-base", best.commit, best.user_commit) == best.user_commit
     target = best.commit if follows else git.commit([best.user_commit], {skill: text}, f"Take the best {skill}")
-    git.move([best.move])
+    move_branches(git, [best.move])
     git.run("merge", "--ff-only", "--no-autostash", target)
     return True

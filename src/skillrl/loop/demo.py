@@ -50,9 +50,9 @@ def run_demo(folder: Path | None, seed: int, rounds: int) -> DemoResult:
         for _, table in zip(steps(_PAST_EXPERIMENTS, "Simulating past experiments"), tables, strict=True):
             history.add_frame(table, "simulated history")
         train_lrp(space, history)
-        passes = optimize(space, [SKILL], rounds)
+        passes = optimize(space, SKILL, rounds)
         say(f"Letting the last rounds mature, for {DAYS} simulated days")
-        passes += optimize(space, [SKILL], DAYS, open_rounds=False)
+        passes += optimize(space, SKILL, DAYS, open_rounds=False)
         merge_into_checkout(space, SKILL)
 
     end = parameters_of(space, document_at(space, "HEAD", SKILL), latest_state(space, SKILL))

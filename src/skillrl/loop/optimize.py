@@ -7,15 +7,16 @@ from math import ceil
 from skillrl.config import horizon_days
 from skillrl.errors import CheckFailed
 from skillrl.experiments.backend import CommandPlatform, ManualPlatform, Platform, Request, Variant
+from skillrl.loop.cleanup import remove_finished_branches
+from skillrl.loop.handoff import assignments
 from skillrl.loop.promote import Ruling, decide, undecided_rounds
 from skillrl.loop.propose import propose
 from skillrl.loop.record import record
-from skillrl.loop.rounds import has_results, is_mature, outcomes_of, rounds_of
+from skillrl.loop.renames import follow_renames
+from skillrl.loop.rounds import is_mature, outcomes_of, rounds_in, state_of, texts_of
 from skillrl.loop.train_drpo import train_drpo
 from skillrl.loop.train_lrp import retrain_if_due
 from skillrl.loop.workspace import Workspace
-from skillrl.results.readings import CONTROL
-from skillrl.results.scores import planned_shares
 from skillrl.store.events import Round, SimulatedDay
 from skillrl.terminal import say
 
@@ -28,12 +29,16 @@ class Pass:
     waiting: list[str] = field(default_factory=list)
 
 
-def optimize(space: Workspace, skills: Sequence[str], passes: int = 1, open_rounds: bool = True) -> list[Pass]:
-    """Stops early when a pass can open no round."""
-    platform, done = _platform(space), []
+def optimize(
+    space: Workspace, skill: str | None, passes: int = 1, open_rounds: bool = True, platform: Platform | None = None
+) -> list[Pass]:
+    """Stops early when a pass can open no round, unless simulated days are passing."""
+    follow_renames(space, skill)
+    skills = [skill] if skill else space.skills_in_play()
+    platform, done = platform or _platform(space), []
     for _ in range(passes):
         done.append(_one_pass(space, platform, skills, open_rounds))
-        if open_rounds and not done[-1].opened:
+        if not done[-1].opened and space.config.experiment.kind != "simulator":
             break
     return done
 
@@ -49,6 +54,7 @@ def _platform(space: Workspace) -> Platform:
 
 def _one_pass(space: Workspace, platform: Platform, skills: Sequence[str], open_rounds: bool) -> Pass:
     result = Pass()
+    remove_finished_branches(space)
     if space.config.experiment.kind == "simulator":
         space.ledger.append([SimulatedDay()], "Advance the simulator by a day")
     for skill in skills:
@@ -71,33 +77,29 @@ def _one_pass(space: Workspace, platform: Platform, skills: Sequence[str], open_
 
 
 def _running(space: Workspace, skill: str) -> list[Round]:
-    return [round for round in rounds_of(space, skill) if not is_mature(space, round)]
+    return rounds_in(space, ("open", "early"), skill)
 
 
 def _check_room(space: Workspace, skill: str) -> None:
     """Rounds overlap, but they must not pile up behind a platform or a person that is not answering."""
     running = _running(space, skill)
     if space.config.experiment.kind == "manual":
-        if running and not has_results(space, running[-1]):
+        if running and state_of(space, running[-1]) == "open":
             number = running[-1].number
             raise CheckFailed(f"Round {number} is waiting for `skillrl record-result TABLE --round {number}`.")
     elif len(running) > 2 * ceil(horizon_days(space.config.reward.long)):
         raise CheckFailed(
-            f"{len(running)} rounds of {skill} are waiting for results, from round {running[0].number} on."
+            f"{len(running)} rounds of {skill} are waiting for results, from round {running[0].number} on. "
+            "Check the platform, or give them up with `skillrl abandon`."
         )
 
 
-def variants_of(space: Workspace, round: Round) -> list[Variant]:
-    control_share, arm_share = planned_shares(space.config.experiment.control_share, len(round.arms))
-    commits = [round.control_commit, *(arm.commit for arm in round.arms)]
-    control, *texts = space.repository.blobs([f"{commit}:{round.skill}" for commit in commits])
-    arms = (Variant(arm.arm, text, arm.parameters, arm_share) for arm, text in zip(round.arms, texts, strict=True))
-    return [Variant(CONTROL, control, round.parameters, control_share), *arms]
-
-
 def _collect(space: Workspace, platform: Platform, round: Round) -> None:
+    arms = assignments(space, round)
+    texts = texts_of(space, round, [arm.arm for arm in arms])
+    variants = [Variant(a.arm, a.branch, text, a.parameters, a.share) for a, text in zip(arms, texts, strict=True)]
     today, recorded = space.ledger.count(SimulatedDay), outcomes_of(space, round).horizons
-    reader = platform.results(Request(round.number, round.skill, variants_of(space, round), round.day, today, recorded))
+    reader = platform.results(Request(round.number, round.round_id, round.skill, variants, round.day, today, recorded))
     if reader and reader.trials():
         for warning in record(space, reader, round.number).warnings:
             say(f"Round {round.number}: {warning}")

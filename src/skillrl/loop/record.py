@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from skillrl.errors import SkillrlError
 from skillrl.loop.best import branch_name
-from skillrl.loop.rounds import find_round, is_mature, outcomes_of, rounds_of
+from skillrl.loop.rounds import headings, in_full, is_mature, live_round, outcomes_of, state_of
 from skillrl.loop.workspace import Workspace
 from skillrl.results.ingest import Reader
 from skillrl.results.readings import CONTROL, EVERYONE, ByPopulation, Outcomes, Reading, Series, by_series, readings_in
 from skillrl.results.scores import sample_ratio_problem
-from skillrl.store.events import Results, Round
+from skillrl.store.events import Heading, Results, Round
 
 _ROUNDS_CHECKED_FOR_A_REPEAT = 20
 
@@ -29,7 +29,7 @@ def record(space: Workspace, reader: Reader, number: int | None = None, replace:
         holds = f"{len(trials)} experiments" if trials else "no results"
         raise SkillrlError(f"{reader.origin} holds {holds}. Give the results of one round.")
     readings = trials[0].readings
-    round = _which_round(space, readings) if number is None else find_round(space, number)
+    round = live_round(space, _which_round(space, readings).number if number is None else number)
     known, table = outcomes_of(space, round), by_series(_with_arm_ids(round, readings, reader.origin))
     if not replace:
         table = {series: _with_other_populations(known, series, group) for series, group in table.items()}
@@ -73,20 +73,21 @@ def _with_arm_ids(round: Round, readings: list[Reading], origin: str) -> list[Re
     return [reading.model_copy(update={"arm": ids[reading.arm.lower()]}) for reading in readings]
 
 
-def _which_round(space: Workspace, readings: list[Reading]) -> Round:
+def _which_round(space: Workspace, readings: list[Reading]) -> Heading:
     """The round that the branches name, that already has these figures, or that alone is waiting."""
-    rounds = rounds_of(space)
+    rounds = headings(space)
     if not rounds:
         raise SkillrlError("There is no round to record results for. Open one with `skillrl propose`.")
     names = {reading.arm.lower() for reading in readings}
-    for round in rounds:
-        if any(arm.branch.lower() in names for arm in round.arms):
-            return round
+    branches = " ".join(name for name in names if "/" in name)
+    for named in in_full(space, [round for round in rounds if round.round_id.partition("-")[2] in branches]):
+        if any(arm.branch.lower() in names for arm in named.arms):
+            return named
     recent = rounds[-_ROUNDS_CHECKED_FOR_A_REPEAT:]
     for round in reversed(recent):
         if len(names) > 1 and _was_recorded(outcomes_of(space, round), by_series(readings)):
             return round
-    waiting = [round for round in recent if not is_mature(space, round)]
+    waiting = [round for round in recent if state_of(space, round) in ("open", "early")]
     if len(waiting) > 1:
         numbers = ", ".join(str(round.number) for round in waiting)
         raise SkillrlError(f"Rounds {numbers} are all waiting for results. Say which with --round.")

@@ -1,17 +1,16 @@
 """Score the arms of a round or of a table, with the predictor where long-term values are missing."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skillrl.config import load_config
 from skillrl.errors import SkillrlError
-from skillrl.loop.rounds import find_round, has_results, outcomes_of, rounds_of, trial_of
+from skillrl.loop.rounds import find_round, latest_with_results, outcomes_of, trial_of
 from skillrl.loop.workspace import Workspace
 from skillrl.results.readings import CONTROL, Outcomes, Trial
 from skillrl.results.scores import Scores, score_arms
-from skillrl.store.events import Predictor, Round
+from skillrl.store.events import Predictor, Results, Round
 from skillrl.store.git import Repository
 
 if TYPE_CHECKING:
@@ -34,14 +33,22 @@ class Scorer:
         self.trusted = bool(self.checkpoint and self.checkpoint.trusted)
 
     def of_round(self, round: Round) -> Scores:
-        assert self.space is not None
-        outcomes = outcomes_of(self.space, round)
-        forecast = self._predictor.forecast(trial_of(self.space, round)) if self._can_predict(outcomes) else {}
-        return score_arms(outcomes, [arm.arm for arm in round.arms], self.config, forecast)
+        space = self.space
+        assert space is not None
+        outcomes = outcomes_of(space, round)
+        checkpoint = self.checkpoint.artifact if self.checkpoint and self._can_predict(outcomes) else None
+
+        def score() -> Scores:
+            forecast = self.predictor().forecast(trial_of(space, round)) if checkpoint else {}
+            return score_arms(outcomes, [arm.arm for arm in round.arms], self.config, forecast)
+
+        return space.remember(
+            ("scores", round.round_id), (space.ledger.count(Results, round.round_id), checkpoint), score
+        )
 
     def of_trial(self, trial: Trial) -> Scores:
         outcomes = Outcomes([trial.readings])
-        forecast = self._predictor.forecast(trial) if self._can_predict(outcomes) else {}
+        forecast = self.predictor().forecast(trial) if self._can_predict(outcomes) else {}
         return score_arms(outcomes, outcomes.arms, self.config, forecast)
 
     def _can_predict(self, outcomes: Outcomes) -> bool:
@@ -49,12 +56,21 @@ class Scorer:
             return False
         return bool(outcomes.arms) and not outcomes.is_mature(self.checkpoint.long, list(self.checkpoint.weights))
 
-    @cached_property
-    def _predictor(self) -> "RewardPredictor":
-        from skillrl.lrp.predictor import RewardPredictor
-
+    def predictor(self) -> "RewardPredictor":
         assert self.space is not None and self.checkpoint is not None
-        return RewardPredictor.from_files(self.space.artifacts.get(self.checkpoint.artifact, "run `skillrl train lrp`"))
+        artifacts, digest = self.space.artifacts, self.checkpoint.artifact
+
+        def load() -> "RewardPredictor":
+            from skillrl.lrp.predictor import RewardPredictor
+
+            if (files := artifacts.get(digest)) is None:
+                raise SkillrlError(
+                    f"The predictor {digest} is missing or damaged in {artifacts.root}. Run `skillrl train lrp` "
+                    "to rebuild it from the ledger, or point `artifacts` in skillrl.yaml at the store that has it."
+                )
+            return RewardPredictor.from_files(files)
+
+        return self.space.remember("predictor", digest, load)
 
     def warnings(self, scores: Scores) -> list[str]:
         gaps: dict[str, list[str]] = {}
@@ -80,7 +96,7 @@ class ScoreReport:
 def score_round(number: int | None) -> ScoreReport:
     space = Workspace()
     if number is None:
-        latest = next((round for round in reversed(rounds_of(space)) if has_results(space, round)), None)
+        latest = latest_with_results(space)
         if latest is None:
             raise SkillrlError("No round has results yet. Record some with `skillrl record-result`, or pass --table.")
         number = latest.number

@@ -1,8 +1,9 @@
-"""`skillrl init`: a commented config, and the git hook."""
+"""`skillrl init`: a commented config, the git hook and the workflows."""
 
 import re
 import shlex
 import sysconfig
+from importlib.resources import files
 from pathlib import Path
 
 from skillrl.config import FILE_NAME
@@ -24,7 +25,7 @@ reward:
   short: 1d
   long: 7d  # the same as short where results are immediate
 
-# rules, none, or command with `command: [program, argument, ...]`
+# rules, codex, none, openai with `model`, or command with `command: [program, argument, ...]`
 agent: {kind: rules}
 
 # manual, simulator, or command with `command: [program, argument, ...]`
@@ -45,11 +46,26 @@ _SHELL = re.compile(rb"#!.*\b(?:ba|da|z)?sh\b.*\n")
 
 
 def write_config(git: Repository) -> str:
-    path = git.root / FILE_NAME
+    return _write_new(git, FILE_NAME, _CONFIG)
+
+
+def write_workflows(git: Repository) -> list[str]:
+    templates = sorted((files("skillrl.loop") / "workflows").iterdir(), key=str)
+    done = [_write_new(git, f".github/workflows/{template.name}", template.read_text()) for template in templates]
+    return [
+        *done,
+        "On GitHub, set the variable SKILLRL_SOURCE to skillrl's git URL (git+https://...),",
+        "and let Actions create pull requests (Settings > Actions > General).",
+    ]
+
+
+def _write_new(git: Repository, name: str, text: str) -> str:
+    path = git.root / name
     if path.exists():
-        return f"Kept the existing {FILE_NAME}"
-    path.write_text(_CONFIG)
-    return f"Wrote {FILE_NAME}"
+        return f"Kept the existing {name}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return f"Wrote {name}"
 
 
 def install_hook(git: Repository) -> str:

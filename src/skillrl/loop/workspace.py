@@ -1,10 +1,10 @@
 """One repository with its config, ledger and artifacts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from skillrl.config import load_config
 from skillrl.errors import SkillrlError
@@ -12,8 +12,11 @@ from skillrl.store.git import Repository
 from skillrl.terminal import say
 
 if TYPE_CHECKING:
+    from skillrl.agents.agent import TaskAgent
     from skillrl.store.artifacts import ArtifactStore
     from skillrl.store.ledger import Ledger
+
+T = TypeVar("T")
 
 
 class Workspace:
@@ -21,12 +24,28 @@ class Workspace:
         self.repository = Repository.around(folder.absolute())
         self.root = self.repository.root
         self.config = load_config(self.root)
+        self._remembered: dict[Hashable, tuple[Hashable, Any]] = {}
+
+    def remember(self, name: Hashable, version: Hashable, compute: Callable[[], T]) -> T:
+        """Computed again only when `version` has changed."""
+        if name not in self._remembered or self._remembered[name][0] != version:
+            self._remembered[name] = version, compute()
+        return self._remembered[name][1]
+
+    @property
+    def agent(self) -> "TaskAgent":
+        """One for each round, which is what its cap on calls counts."""
+        from skillrl.agents.agent import make_agent
+        from skillrl.store.events import Round
+
+        cache = self.repository.private_folder / "answers"
+        return self.remember("agent", self.ledger.count(Round), lambda: make_agent(self.config, self.root, cache))
 
     @cached_property
     def ledger(self) -> "Ledger":
-        from skillrl.store.ledger import Ledger
+        from skillrl.store.ledger import BRANCH, Ledger
 
-        return Ledger(self.repository)
+        return Ledger(self.repository, self.repository.tip(BRANCH))
 
     @cached_property
     def artifacts(self) -> "ArtifactStore":
@@ -40,6 +59,8 @@ class Workspace:
         """Hold the repository's lock, so that what was read is still true when the result is written."""
         from filelock import FileLock, Timeout
 
+        from skillrl.store.branches import finish_interrupted_move
+
         self.repository.private_folder.mkdir(exist_ok=True)
         lock = FileLock(self.repository.private_folder / "lock")
         try:
@@ -48,6 +69,7 @@ class Workspace:
             say("Waiting for another skillrl command in this repository to finish")
             lock.acquire()
         try:
+            finish_interrupted_move(self.repository)
             self.ledger.reload()
             yield self
         finally:
@@ -71,9 +93,9 @@ class Workspace:
 
     def skills_in_play(self) -> list[str]:
         """The configured skills, and any other committed file that has had a round."""
-        from skillrl.store.events import Round
+        from skillrl.loop.rounds import headings
 
-        tried = dict.fromkeys(round.skill for round in self.ledger.all(Round))
+        tried = dict.fromkeys(heading.skill for heading in headings(self))
         skills = list(dict.fromkeys(self.skills() + [p for p in tried if self.repository.resolve(f"HEAD:{p}")]))
         if not skills:
             raise SkillrlError("No committed file matches `skills` in skillrl.yaml. Name the skill, or set that key.")

@@ -1,7 +1,7 @@
-"""The predictor's examples: one for each experiment, arm and population.
+"""The predictor's examples: one for each arm of each experiment, and one for each of its populations.
 
 A decision needs an arm's lift, and user noise hides that from a per-user fit. So every signal is a
-difference from the concurrent control, in units of the control's overall reward.
+difference from the concurrent control, as a share of the control's reward.
 """
 
 from collections.abc import Mapping
@@ -17,9 +17,10 @@ class Cell:
     trial: Trial
     arm: str
     population: str
-    share: float  # of the arm's users
     signals: list[float]  # r_s: each metric's part of the short-term lift
-    noise: float  # the standard error of the whole arm's short-term lift
+    signal_errors: list[float]
+    noise: float  # the standard error of the short-term lift
+    shared_noise: float  # the share of a lift's variance that is the control's, and so common to all arms
     features: dict[str, float]  # u
     trajectory: dict[str, float]  # τ
     target: float | None  # r_l
@@ -32,47 +33,36 @@ class Cell:
 
 def cells_of(trial: Trial, weights: Mapping[str, float], short: str, long: str) -> list[Cell]:
     outcomes = Outcomes([trial.readings])
-    return [cell for arm in outcomes.arms for cell in _arm_cells(trial, outcomes, arm, weights, short, long)]
+    groups = ((arm, population) for arm in outcomes.arms for population in [EVERYONE, *outcomes.populations])
+    return [cell for group in groups if (cell := _cell(trial, outcomes, *group, weights, short, long))]
 
 
-def _arm_cells(
-    trial: Trial, outcomes: Outcomes, arm: str, weights: Mapping[str, float], short: str, long: str
-) -> list[Cell]:
-    early, late = (compare(outcomes, arm, horizon, weights) for horizon in (short, long))
-    if early is None or early.lift is None or not early.has_spread:
-        return []
+def _cell(
+    trial: Trial, outcomes: Outcomes, arm: str, population: str, weights: Mapping[str, float], short: str, long: str
+) -> Cell | None:
+    early, late = (compare(outcomes, arm, horizon, weights, population) for horizon in (short, long))
+    if early is None or early.lift_error is None:
+        return None
     unit, metric = abs(early.control), next(iter(weights))
-    horizons = [short, long] if late else [short]
-    groups = [outcomes.series[name, horizon, metric] for name in (arm, CONTROL) for horizon in horizons]
-    populations = sorted(groups[0].keys() - {EVERYONE})
-    if not populations or any(group.keys() != groups[0].keys() for group in groups):
-        populations = [EVERYONE]
-    users = {name: sum(outcomes.users((a, short, metric), name) for a in (arm, CONTROL)) for name in populations}
-    cells = []
-    for name in populations:
-        parts = [compare(outcomes, arm, short, {m: weight}, name) for m, weight in weights.items()]
-        if not all(parts):
-            return []
-        treated, control = (_profile(outcomes.readings((a, short, metric), name)) for a in (arm, CONTROL))
-        target, target_noise = None, 0.0
-        if late and late.lift is not None and (outcome := compare(outcomes, arm, long, weights, name)):
-            target = outcome.difference / abs(late.control)
-            target_noise = outcome.standard_error / abs(late.control) if outcome.has_spread else 1.0
-        cells.append(
-            Cell(
-                trial,
-                arm,
-                name,
-                share=users[name] / sum(users.values()),
-                signals=[part.difference / unit for part in parts if part],
-                noise=early.standard_error / unit,
-                features={column: value for column, value in control.items() if column.startswith("u.")},
-                trajectory={c: (treated[c] - control[c]) / unit for c in treated if is_hourly(c) and c in control},
-                target=target,
-                target_noise=target_noise,
-            )
-        )
-    return cells
+    parts = (
+        [early]
+        if len(weights) == 1
+        else [compare(outcomes, arm, short, dict([pair]), population) for pair in weights.items()]
+    )
+    treated, control = (_profile(outcomes.readings((name, short, metric), population)) for name in (arm, CONTROL))
+    return Cell(
+        trial,
+        arm,
+        population,
+        signals=[part.difference / unit for part in parts if part],
+        signal_errors=[part.standard_error / unit for part in parts if part],
+        noise=early.lift_error,
+        shared_noise=early.treated_users / (early.treated_users + early.control_users),
+        features={column: value for column, value in control.items() if column.startswith("u.")},
+        trajectory={c: (treated[c] - control[c]) / unit for c in treated if is_hourly(c) and c in control},
+        target=late.lift if late else None,
+        target_noise=early.lift_error if late is None or late.lift_error is None else late.lift_error,
+    )
 
 
 def _profile(readings: list[Reading]) -> dict[str, float]:

@@ -14,12 +14,16 @@ _FAMILIAR_ARMS = 3  # an effect is known once this many arms have changed the pa
 
 class Inputs(NamedTuple):
     signals: np.ndarray  # r_s
+    signal_errors: np.ndarray
     action: np.ndarray  # Δa, then the change in a², which lets returns diminish
     membership: np.ndarray  # the population, one-hot; all zero for an unseen one
     features: np.ndarray
     trajectory: np.ndarray
     started_at: np.ndarray
     position: np.ndarray  # of the control, in steps from where the skill began
+
+    def rows(self, index: np.ndarray) -> "Inputs":
+        return Inputs(*(column[index] for column in self))
 
 
 def _spread(values: Sequence[float] | np.ndarray) -> float:
@@ -28,7 +32,7 @@ def _spread(values: Sequence[float] | np.ndarray) -> float:
 
 class Encoding(Record):
     populations: list[str]
-    steps: dict[str, float]  # the typical change of each parameter
+    steps: dict[str, float]  # the largest change of each parameter
     features: dict[str, tuple[float, float]]  # mean and spread
     hours: list[str]
     signal_scale: float
@@ -47,10 +51,10 @@ class Encoding(Record):
             features[name] = (float(values.mean()), max(_spread(values), 1.0))
         return cls(
             populations=sorted({cell.population for cell in cells}),
-            steps={name: _spread([d[name] for d in arms if name in d]) for name in sorted(tried) if name},
+            steps={name: max(abs(d.get(name, 0)) for d in arms) for name in sorted(tried) if name},
             features=features,
             hours=sorted({hour for cell in cells for hour in cell.trajectory}),
-            signal_scale=_spread([signal for cell in cells for signal in cell.signals]),
+            signal_scale=_spread([sum(cell.signals) for cell in cells]),
             trajectory_scale=_spread([value for cell in cells for value in cell.trajectory.values()]),
             target_scale=_spread([cell.target or 0 for cell in cells]),
             familiar=[name for name, count in tried.items() if count >= _FAMILIAR_ARMS],
@@ -65,6 +69,7 @@ class Encoding(Record):
         standard = self.features.items()
         return Inputs(
             matrix([cell.signals for cell in cells]) / self.signal_scale,
+            matrix([cell.signal_errors for cell in cells]) / self.signal_scale,
             np.hstack([delta, delta * (moved + delta / 2)]),
             matrix([[cell.population == name for name in self.populations] for cell in cells]),
             matrix([[(c.features.get(name, mean) - mean) / sd for name, (mean, sd) in standard] for c in cells]),

@@ -1,14 +1,17 @@
 """The LRP network, Eq. 1–10, and its population discriminator, Eq. 17–20."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from skillrl.config import Lrp
 from skillrl.lrp.encoding import Inputs
 
 WIDTH = 32
+_ROWS_AT_ONCE = 4096
 
 
 class Batch(NamedTuple):
@@ -27,11 +30,14 @@ class Batch(NamedTuple):
             joined(inputs.signals, inputs.action),
             joined(inputs.membership, inputs.features),
             joined(inputs.signals, inputs.trajectory),
-            torch.tensor(inputs.started_at),
+            torch.tensor(inputs.started_at, dtype=torch.float32),
         )
 
     def rows(self, index: Tensor | slice) -> "Batch":
         return Batch(*(column[index] for column in self))
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(column.to(device) for column in self))
 
 
 class _Reversal(torch.autograd.Function):
@@ -62,7 +68,9 @@ def retrieve(query: Tensor, keys: Tensor, values: Tensor, visible: Tensor) -> Te
 class Network(nn.Module):
     def __init__(self, memory: Batch, maturity_days: float, unified_encoder: bool, memory_bank: bool) -> None:
         super().__init__()
-        self.memory, self.maturity_days = memory, maturity_days  # Eq. 5
+        self.maturity_days = maturity_days
+        for name, column in memory._asdict().items():  # Eq. 5
+            self.register_buffer(f"memory_{name}", column.contiguous())
         self.unified_encoder, self.memory_bank = unified_encoder, memory_bank
         response, population, trajectory = (column.shape[1] for column in memory[:3])
         self.agnostic = mlp(response, WIDTH)
@@ -71,6 +79,24 @@ class Network(nn.Module):
         self.value = mlp(trajectory, WIDTH)
         self.gate = nn.Linear(2 * WIDTH, 1)
         self.reward = mlp(WIDTH, 1)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], maturity_days: float, settings: Lrp) -> "Network":
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        memory = Batch(*(tensors[f"memory_{name}"] for name in Batch._fields))
+        network = cls(memory, maturity_days, settings.unified_encoder, settings.memory_bank)
+        network.load_state_dict(tensors)
+        return network
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: tensor.numpy() for name, tensor in self.state_dict().items()}
+
+    @torch.no_grad()
+    def predict(self, inputs: Inputs) -> np.ndarray:
+        batch = Batch.of(inputs)
+        return torch.cat(
+            [self(batch.rows(rows))[0] for rows in torch.arange(len(batch.response)).split(_ROWS_AT_ONCE)]
+        ).numpy()
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The predicted long-term reward, and z_agn."""
@@ -83,8 +109,9 @@ class Network(nn.Module):
         return self.reward(fused).squeeze(-1), agnostic  # Eq. 10
 
     def _transfer(self, query: Tensor, started_at: Tensor) -> Tensor:
-        keys = self.key(torch.cat([self.memory.response, self.memory.population], dim=-1))  # Eq. 3
-        values = self.value(self.memory.trajectory)  # Eq. 4
+        memory = Batch(*(self.get_buffer(f"memory_{name}") for name in Batch._fields))
+        keys = self.key(torch.cat([memory.response, memory.population], dim=-1))  # Eq. 3
+        values = self.value(memory.trajectory)  # Eq. 4
         # Paper, 5.1.1: only records that had matured when the target began.
-        visible = self.memory.started_at[None, :] + self.maturity_days <= started_at[:, None]
+        visible = memory.started_at[None, :] + self.maturity_days <= started_at[:, None]
         return retrieve(query, keys, values, visible)

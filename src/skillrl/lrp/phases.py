@@ -1,11 +1,14 @@
 """Algorithm 1: the three phases of training the network."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from skillrl.config import Lrp
 from skillrl.lrp.network import WIDTH, Batch, Network, mlp, reverse_gradient
+from skillrl.parallel import add_up, own_share
 from skillrl.terminal import steps
 
 _BATCH = 128
@@ -13,17 +16,24 @@ _LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.5
 
 
-def train_three_phases(
-    network: Network, data: Batch, targets: Tensor, precision: Tensor, labels: Tensor, settings: Lrp, title: str
-) -> nn.Module:
-    """Algorithm 1, with the key and value encoders among the trained parameters. Returns D_adv."""
-    discriminator = mlp(WIDTH, int(labels.max()) + 1)
-    optimizer = torch.optim.AdamW(
-        [*network.parameters(), *discriminator.parameters()], _LEARNING_RATE, weight_decay=_WEIGHT_DECAY
-    )
-    warm_up, joint = settings.steps * 2 // 5, settings.steps * 3 // 5
-    for step in steps(settings.steps, title):
-        rows = torch.randint(len(targets), (_BATCH,))
+class Examples(NamedTuple):
+    batch: Batch
+    targets: Tensor
+    precision: Tensor
+    labels: Tensor  # of populations
+
+
+def train_three_phases(network: Network, examples: Examples, settings: Lrp, seed: int) -> tuple[nn.Module, list[float]]:
+    """Algorithm 1, with the key and value encoders among the trained parameters. Returns D_adv and the losses."""
+    device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    data, (targets, precision, labels) = examples.batch.to(device), (part.to(device) for part in examples[1:])
+    torch.manual_seed(seed)
+    discriminator = mlp(WIDTH, int(examples.labels.max()) + 1).to(device)
+    weights = [*network.to(device).parameters(), *discriminator.parameters()]
+    optimizer = torch.optim.AdamW(weights, _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
+    warm_up, joint, losses = settings.steps * 2 // 5, settings.steps * 3 // 5, []
+    for step in steps(settings.steps, "Training LRP"):
+        rows = torch.randint(len(targets), (_BATCH,))[own_share()].to(device)
         predicted, agnostic = network(data.rows(rows))
         prediction_loss = (precision[rows] * (predicted - targets[rows]) ** 2).mean()
         if step < warm_up:  # phase I: reward prediction alone
@@ -34,6 +44,9 @@ def train_three_phases(
             adversarial_loss = cross_entropy(discriminator(reverse_gradient(agnostic)), labels[rows])
             loss = prediction_loss + settings.adversarial_weight * adversarial_loss
         optimizer.zero_grad()
-        loss.backward()
+        (loss * len(rows) / _BATCH).backward()
+        add_up([weight.grad for weight in weights if weight.grad is not None])
         optimizer.step()
-    return discriminator
+        losses.append(prediction_loss.item())
+    network.cpu()
+    return discriminator.cpu(), losses

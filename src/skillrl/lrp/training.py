@@ -4,24 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
-from skillrl.config import Config, horizon_days
+from skillrl.config import Config
 from skillrl.errors import SkillrlError
 from skillrl.lrp.cells import Cell, cells_of
-from skillrl.lrp.encoding import Encoding
-from skillrl.lrp.linear import design, fit_slopes
-from skillrl.lrp.network import Batch, Network
-from skillrl.lrp.phases import train_three_phases
-from skillrl.lrp.predictor import Calibration, Card, Model, RewardPredictor, rows_by_arm
-from skillrl.lrp.staleness import PRIOR_RATE, fit_error_model
+from skillrl.lrp.fitting import fit_model
+from skillrl.lrp.model import Prediction
+from skillrl.lrp.predictor import Calibration, Card, Errors, RewardPredictor
+from skillrl.lrp.staleness import fit_error_model
 from skillrl.results.readings import EVERYONE, Trial
 
 MIN_EXPERIMENTS = 4
 _HELD_OUT_SHARE = 0.3
 _MIN_HELD_OUT_ARMS = 8  # on fewer, beating the baselines is too often luck
-_MEMORY_RECORDS = 2048
-_TINY = 1e-9
+_CLEARLY = 3  # standard errors
+_CURVE_POINTS = 20
+
+ErrorTable = dict[str, dict[str, float]]  # by population, then by method
 
 
 class TooLittleData(SkillrlError):
@@ -32,15 +31,15 @@ class TooLittleData(SkillrlError):
 class Training:
     predictor: RewardPredictor
     experiments: int
-    errors: dict[str, dict[str, float]]  # on held-out experiments: by population, then by method
+    errors: ErrorTable  # on held-out experiments
     trusted: bool
+    losses: list[float]
 
 
 def train_predictor(trials: Sequence[Trial], weights: Mapping[str, float], config: Config) -> Training:
     reward = config.reward
     by_date = sorted(trials, key=lambda trial: trial.started_at or 0)
-    mature = ([c for c in cells_of(t, weights, reward.short, reward.long) if c.target is not None] for t in by_date)
-    experiments = [cells for cells in mature if cells]
+    experiments = [cells for t in by_date if (cells := _mature_cells(t, weights, reward.short, reward.long))]
     if len(experiments) < MIN_EXPERIMENTS:
         raise TooLittleData(
             f"The predictor needs {MIN_EXPERIMENTS} or more experiments with a control and both {reward.short} and "
@@ -49,31 +48,17 @@ def train_predictor(trials: Sequence[Trial], weights: Mapping[str, float], confi
     split = len(experiments) - max(1, round(_HELD_OUT_SHARE * len(experiments)))
     earlier, later = ([cell for cells in part for cell in cells] for part in (experiments[:split], experiments[split:]))
 
-    first = _fit(earlier, config, "Training LRP on the earlier experiments")
-    linear, correction = first.paths(later)
-    observed = np.array([cell.target for cell in later])
-    share = min((0, 0.5, 1), key=lambda s: _errors(later, observed - linear - s * correction)[EVERYONE])
-    methods = {
-        "lrp": _errors(later, observed - linear - share * correction),
-        "no effect": _errors(later, observed),
-        "short term as is": _errors(later, observed - [sum(cell.signals) for cell in later]),
-    }
-    arms = [[later[row] for row in rows] for rows in rows_by_arm(later)]
-    lifts = _by_arm(later, linear + share * correction)
-    exposure = np.array([first.exposure(arm, lift) for arm, lift in zip(arms, lifts, strict=True)])
-    error, staleness_rate = fit_error_model(_by_arm(later, observed) - lifts, exposure)
-    model = _fit(earlier + later, config, "Training LRP on all experiments")
-    inputs = model.encoding.encode(earlier + later)
+    first, losses = fit_model(earlier, config, with_network=True)
+    prediction = first.predict(later)
+    share = _network_share(later, prediction) if config.lrp.linear_path else 1.0
+    errors = _error_table(later, prediction.lifts(share))
+    model = fit_model(earlier + later, config, with_network=share > 0)[0]
+    held_out_arms = sum(cell.population == EVERYONE for cell in later)
     calibration = Calibration(
         network_share=share,
-        error=error,
-        staleness_rate=staleness_rate,
-        error_ratios={name: value / methods["lrp"][EVERYONE] for name, value in methods["lrp"].items()},
-        lift_spread=methods["no effect"][EVERYONE],
-        degrees_of_freedom=max(len(arms) - 1, 1),
-        noise=max(float(np.mean([cell.noise for cell in later])), _TINY),
-        largest_signal=max(np.abs(inputs.signals).max(), _TINY),
-        largest_action=np.maximum(np.abs(inputs.action).max(axis=0), _TINY).tolist(),
+        errors=_calibrate(later, prediction, share),
+        lift_spread=errors[EVERYONE]["no effect"],
+        degrees_of_freedom=max(held_out_arms - 1, 1),
     )
     card = Card(
         weights=dict(weights),
@@ -81,47 +66,66 @@ def train_predictor(trials: Sequence[Trial], weights: Mapping[str, float], confi
         long=reward.long,
         settings=config.lrp,
         encoding=model.encoding,
+        centre=model.centre.tolist(),
         calibration=calibration,
     )
-    errors = {name or "all": {method: methods[method][name] for method in methods} for name in methods["lrp"]}
-    ours, *baselines = errors["all"].values()
-    trusted = len(arms) >= _MIN_HELD_OUT_ARMS and ours < min(baselines)
-    return Training(RewardPredictor(card, model), len(experiments), errors, trusted)
+    return Training(
+        RewardPredictor(card, model),
+        len(experiments),
+        {name or "all": row for name, row in errors.items()},
+        trusted=held_out_arms >= _MIN_HELD_OUT_ARMS and _is_ahead(errors),
+        losses=[float(part.mean()) for part in np.array_split(np.array(losses), min(len(losses), _CURVE_POINTS))],
+    )
 
 
-def _fit(cells: Sequence[Cell], config: Config, title: str) -> Model:
-    encoding = Encoding.fit(cells)
-    inputs = encoding.encode(cells)
-    targets = np.array([cell.target for cell in cells]) / encoding.target_scale
-    # A precise reading counts for more, up to the point where the model's own error dominates.
-    variance = np.array([cell.target_noise for cell in cells]) ** 2
-    # So does one taken near the latest control, since the next arms will be tested there.
-    distance = np.linalg.norm(inputs.position - inputs.position[-1], axis=1)
-    precision = 1 / (variance + np.median(variance) + (PRIOR_RATE * distance * encoding.target_scale) ** 2 + _TINY**2)
-    precision /= precision.mean()
-    x = design(inputs)
-    slopes = fit_slopes(x, targets, precision)
-
-    batch, settings = Batch.of(inputs), config.lrp
-    with torch.random.fork_rng([]):
-        torch.manual_seed(config.optimizer.seed)
-        memory = batch.rows(slice(-_MEMORY_RECORDS, None))
-        network = Network(memory, horizon_days(config.reward.long), settings.unified_encoder, settings.memory_bank)
-        remainder, weights = (torch.tensor(column, dtype=torch.float32) for column in (targets - x @ slopes, precision))
-        train_three_phases(
-            network, batch, remainder, weights, torch.tensor(inputs.membership.argmax(1)), settings, title
-        )
-    return Model(encoding, slopes, precision @ inputs.position / len(cells), network)
+def beats_baselines(predictor: RewardPredictor, trials: Sequence[Trial]) -> bool:
+    """On experiments that it was not trained on."""
+    card = predictor.card
+    cells = [cell for trial in trials for cell in _mature_cells(trial, card.weights, card.short, card.long)]
+    return bool(cells) and _is_ahead(
+        _error_table(cells, predictor.model.predict(cells).lifts(card.calibration.network_share))
+    )
 
 
-def _by_arm(cells: Sequence[Cell], values: np.ndarray) -> np.ndarray:
-    return np.array([sum(cells[row].share * values[row] for row in rows) for rows in rows_by_arm(cells)])
+def _is_ahead(errors: ErrorTable) -> bool:
+    ours, *baselines = errors[EVERYONE].values()
+    return ours < min(baselines)
 
 
-def _errors(cells: Sequence[Cell], misses: np.ndarray) -> dict[str, float]:
-    """The root mean square error of whole arms' lifts, then of each population's."""
-    groups = {EVERYONE: list(_by_arm(cells, misses))}
-    for cell, miss in zip(cells, misses, strict=True):
-        if cell.population != EVERYONE:
-            groups.setdefault(cell.population, []).append(miss)
-    return {name: max(float(np.sqrt(np.mean(np.square(values)))), _TINY) for name, values in groups.items()}
+def _mature_cells(trial: Trial, weights: Mapping[str, float], short: str, long: str) -> list[Cell]:
+    cells = [cell for cell in cells_of(trial, weights, short, long) if cell.target is not None]
+    return cells if any(cell.population == EVERYONE for cell in cells) else []
+
+
+def _rows_by_population(cells: Sequence[Cell]) -> dict[str, np.ndarray]:
+    names = np.array([cell.population for cell in cells])
+    return {name: np.flatnonzero(names == name) for name in sorted(set(names.tolist()))}
+
+
+def _error_table(cells: Sequence[Cell], predicted: np.ndarray) -> ErrorTable:
+    """Root mean square errors, beside the two baselines'."""
+    observed, as_is = np.array([[cell.target, sum(cell.signals)] for cell in cells]).T
+    misses = {"lrp": observed - predicted, "no effect": observed, "short term as is": observed - as_is}
+    return {
+        name: {method: float(np.sqrt(np.mean(miss[rows] ** 2))) for method, miss in misses.items()}
+        for name, rows in _rows_by_population(cells).items()
+    }
+
+
+def _network_share(cells: Sequence[Cell], prediction: Prediction) -> float:
+    """How much of the network's correction to use: none, unless it clearly helped on whole arms."""
+    rows = _rows_by_population(cells)[EVERYONE]
+    observed = np.array([cell.target for cell in cells]) - prediction.luck
+    squares = {share: (observed - prediction.lifts(share))[rows] ** 2 for share in (0, 0.5, 1)}
+    share = min(squares, key=lambda share: squares[share].mean())
+    saved = squares[0] - squares[share]
+    return share if saved.mean() > _CLEARLY * saved.std() / len(rows) ** 0.5 and len(rows) >= _MIN_HELD_OUT_ARMS else 0
+
+
+def _calibrate(cells: Sequence[Cell], prediction: Prediction, share: float) -> dict[str, Errors]:
+    observed, noise = np.array([[cell.target, cell.noise] for cell in cells]).T
+    columns = observed - prediction.lifts(share), noise, prediction.exposure, prediction.doubt
+    return {
+        name: Errors(**dict(zip(Errors.model_fields, fit_error_model(*(c[rows] for c in columns)), strict=True)))
+        for name, rows in _rows_by_population(cells).items()
+    }

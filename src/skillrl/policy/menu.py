@@ -44,10 +44,25 @@ def rule_options(
         except Refused:
             continue
         moved = [name for name in whitelist if after[name] != current[name]]
-        effect = ", ".join(f"{n} {'up' if after[n] > current[n] else 'down'} to {after[n]:.4g}" for n in moved)
         if moved:
-            options.setdefault(effect, Option(f"{effect}; {edit}\n", edit, moved[0], after))
+            options.setdefault(_effect(current, after), Option(spell(edit, current, after), edit, moved[0], after))
     return list(options.values())
+
+
+def _effect(before: Mapping[str, float], after: Mapping[str, float]) -> str:
+    moved = (name for name in after if after[name] != before.get(name, after[name]))
+    return ", ".join(f"{name} {'up' if after[name] > before[name] else 'down'} to {after[name]:.4g}" for name in moved)
+
+
+def spell(edit: Edit, before: Mapping[str, float], after: Mapping[str, float]) -> str:
+    """What the model writes to make an edit."""
+    if effect := _effect(before, after):
+        return f"{effect}; {edit}\n"
+    return f"{_opening(edit)} {edit.content}\n" if edit.content else f"{edit.location} {edit.action}\n"
+
+
+def _opening(edit: Edit) -> str:
+    return f"{edit.location} {edit.action}:"
 
 
 def _rule_edits(
@@ -111,7 +126,8 @@ def text_options(document: Document, blocks: Sequence[Block]) -> list[Option]:
     for index, block in enumerate(blocks):
         if block.kind not in _TEXT_KINDS:
             continue
-        options.append(Option(f"{block.address} delete\n", Edit(block.address, "delete"), "delete"))
+        deletion = Edit(block.address, "delete")
+        options.append(Option(spell(deletion, {}, {}), deletion, "delete"))
         names = [match.span() for match in _NOT_QUANTITIES.finditer(document.data, block.start, block.end)]
         for number in blocks[index + 1 :]:
             if number.kind != "number" or not number.address.startswith(f"{block.address}:"):
@@ -119,7 +135,7 @@ def text_options(document: Document, blocks: Sequence[Block]) -> list[Option]:
             if not any(start <= number.start < end for start, end in names):
                 for text in _rescaled(document.text(number), document.data.startswith(b"%", number.end)):
                     edit = Edit(number.address, "replace", text)
-                    options.append(Option(f"{number.address} replace {text}\n", edit, "number"))
+                    options.append(Option(spell(edit, {}, {}), edit, "number"))
     return options
 
 
@@ -138,8 +154,5 @@ def prose_options(blocks: Sequence[Block]) -> list[Option]:
         "paragraph": ("replace", "append"),
         "list_item": ("replace", "insert_after"),
     }
-    return [
-        Option(f"{block.address} {action}:", Edit(block.address, action), "prose", open_ended=True)
-        for block in blocks
-        for action in actions.get(block.kind, ())
-    ]
+    edits = (Edit(block.address, action) for block in blocks for action in actions.get(block.kind, ()))
+    return [Option(_opening(edit), edit, "prose", open_ended=True) for edit in edits]

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ import torch
 import transformers
 from rapidfuzz.distance import Prefix
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
+from skillrl.config import Optimizer
 from skillrl.errors import SkillrlError
 from skillrl.terminal import say
 
@@ -23,7 +26,8 @@ _PROSE_PARAMETERS = 10**9
 # Those known to take a custom attention mask as it is, and to have a plain linear output layer.
 _ARCHITECTURES = ("llama", "qwen2", "qwen3")
 _CACHED_PROMPTS = 4
-# The adapter acts from the prompt's last tokens on, so the rest of the prompt is computed once.
+_TOKENS_WITH_GRADIENTS = {True: 1024, False: 3072}  # at most, with an activated adapter and with an ordinary one
+# An activated adapter acts from the prompt's last tokens on, so the rest of the prompt is computed once.
 INVOCATION_TOKENS = 3
 
 Layers = list[tuple[Tensor, Tensor]]
@@ -34,17 +38,40 @@ def default_model() -> str:
     return LARGE_MODEL if holds_large else SMALL_MODEL
 
 
+@dataclass(frozen=True)
+class Build:
+    """What a policy is made from."""
+
+    name: str
+    rank: int = 8
+    activated: bool = True
+    precision: str | None = None
+    checkpointing: bool | None = None
+
+    @classmethod
+    def of(cls, settings: Optimizer) -> "Build":
+        name, activated = settings.model or default_model(), settings.adapter == "activated"
+        return cls(name, settings.lora_rank, activated, settings.precision, settings.gradient_checkpointing)
+
+
 @lru_cache(maxsize=1)
-def load_policy(name: str, rank: int) -> "Policy":
-    return Policy(name, rank)
+def load_policy(build: Build) -> "Policy":
+    return Policy(build)
+
+
+def _reopen(build: Build, files: Mapping[str, bytes]) -> "Policy":
+    policy = load_policy(build)
+    policy.load_adapter(files)
+    return policy
 
 
 class Policy:
-    def __init__(self, name: str, rank: int) -> None:
+    def __init__(self, build: Build) -> None:
         transformers.logging.set_verbosity_error()
-        self.name = name
+        self.build, self.name, rank = build, build.name, build.rank
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.tokenizer, base = _open(name, torch.bfloat16 if self.device.type == "cuda" else torch.float32)
+        self.dtype = getattr(torch, build.precision or ("bfloat16" if self.device.type == "cuda" else "float32"))
+        self.tokenizer, base = _open(self.name, self.dtype)
         self.writes_prose = base.num_parameters() >= _PROSE_PARAMETERS
         self.context = base.config.max_position_embeddings
         lora = peft.LoraConfig(
@@ -55,6 +82,19 @@ class Policy:
         self.backbone, self.output_weights = base.model, base.get_output_embeddings().weight
         self.trainable = [weight for weight in self.model.parameters() if weight.requires_grad]
         self._prompts: dict[tuple[int, ...], Layers] = {}
+        if self._memory_is_short(base.config) if build.checkpointing is None else build.checkpointing:
+            # The feed-forward blocks hold most activations, and unlike attention they write to no cache.
+            for layer in self.backbone.layers:
+                layer.mlp.forward = partial(checkpoint, layer.mlp.forward, use_reentrant=False)
+
+    def _memory_is_short(self, config: Any) -> bool:
+        per_token = config.num_hidden_layers * (12 * config.hidden_size + 6 * config.intermediate_size)
+        needed = per_token * self.dtype.itemsize * _TOKENS_WITH_GRADIENTS[self.build.activated]
+        return self.device.type == "cuda" and needed > torch.cuda.mem_get_info()[0]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process gets the adapter, and loads the base model itself."""
+        return _reopen, (self.build, self.adapter_files())
 
     def encode(self, texts: list[str]) -> list[list[int]]:
         """Text that spells a special token stays text."""
@@ -72,7 +112,9 @@ class Policy:
         return [*before, *self.encode([message])[0], *after]
 
     def prompt_layers(self, tokens: Sequence[int]) -> Layers:
-        """The base model's keys and values, computed only past the longest cached beginning."""
+        """The prompt's keys and values. Unless the adapter acts on them, only what is not cached is computed."""
+        if not self.build.activated:
+            return self._extend([], tokens)
         key = tuple(tokens)
         layers = self._prompts.pop(key, None) or self._compute(key)
         self._prompts[key] = layers
@@ -85,9 +127,14 @@ class Policy:
         shared = {key: Prefix.similarity(key, tokens[:-1]) for key in self._prompts}
         known = max(shared.values(), default=0)
         nearest = self._prompts[max(shared, key=shared.__getitem__)] if known else []
-        cache = new_cache([(keys[:, :, :known], values[:, :, :known]) for keys, values in nearest])
         with self.model.disable_adapter():
-            self.backbone(torch.tensor([tokens[known:]], device=self.device), cache=cache, use_cache=True)
+            return self._extend(
+                [(keys[:, :, :known], values[:, :, :known]) for keys, values in nearest], tokens[known:]
+            )
+
+    def _extend(self, layers: Layers, tokens: Sequence[int]) -> Layers:
+        cache = new_cache(layers)
+        self.backbone(torch.tensor([tokens], device=self.device), cache=cache, use_cache=True)
         return [(layer.keys, layer.values) for layer in cache.layers]
 
     def reset_adapter(self, seed: int) -> None:
@@ -99,18 +146,19 @@ class Policy:
                 weight.data.copy_(torch.empty(weight.shape).uniform_(-bound, bound, generator=generator))
 
     def load_adapter(self, files: Mapping[str, bytes]) -> None:
-        saved, wanted = json.loads(files["adapter_config.json"])["r"], self.model.peft_config["default"].r
-        if saved != wanted:
+        saved = json.loads(files["adapter_config.json"])
+        rank, activated = saved["r"], bool(saved["alora_invocation_tokens"])
+        if (rank, activated) != (self.build.rank, self.build.activated):
             raise SkillrlError(
-                f"The adapter has rank {saved}, and optimizer.lora_rank is {wanted}. "
-                "Set it back, or run `skillrl propose --new-adapter`."
+                f"The adapter was made with optimizer.lora_rank: {rank} and optimizer.adapter: "
+                f"{'activated' if activated else 'ordinary'}. Set them back, or run `skillrl propose --new-adapter`."
             )
         peft.set_peft_model_state_dict(self.model, safetensors.torch.load(files["adapter_model.safetensors"]))
 
     def adapter_files(self) -> dict[str, bytes]:
-        """A standard PEFT folder, marked as an activated LoRA."""
+        """A standard PEFT folder."""
         config = self.model.peft_config["default"].to_dict()
-        config["alora_invocation_tokens"] = self.chat("")[-INVOCATION_TOKENS:]
+        config["alora_invocation_tokens"] = self.chat("")[-INVOCATION_TOKENS:] if self.build.activated else None
         weights = peft.get_peft_model_state_dict(self.model, save_embedding_layers=False)
         return {
             "adapter_config.json": json.dumps(config, default=sorted, indent=1).encode(),

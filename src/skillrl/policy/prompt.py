@@ -6,8 +6,7 @@ from skillrl.agents.whitelist import Whitelist
 from skillrl.document.model import FRONT_MATTER, Document, Tile
 
 _TASK = (
-    "You improve a skill document for long-term reward, one small edit at a time. "
-    "Brackets give each block's address. Reply with one edit, on one line."
+    "You improve a skill document for long-term reward, one small edit at a time. Brackets give each block's address."
 )
 
 
@@ -27,20 +26,25 @@ def pages(document: Document, budget: int, count_tokens: Callable[[list[str]], l
     return found
 
 
-def _show(document: Document, tile: Tile) -> str:
+def _show(document: Document, tile: Tile, in_full: bool = False) -> str:
     block = tile.block
     label = block.section if block.kind in ("heading", "section") else block.address.rpartition(":")[2]
-    return f"[{label}] {document.text(tile).strip()}\n"
+    return f"[{block.address if in_full else label}] {document.text(tile).strip()}\n"
 
 
-def write_prompt(document: Document, page: Sequence[Tile], whitelist: Whitelist, lessons: Mapping[str, float]) -> str:
-    """What changes least comes first, so that the cache of the previous prompt serves as long as it can."""
-    sections = [_TASK]
+def write_prompt(
+    document: Document, page: Sequence[Tile], whitelist: Whitelist, lessons: Mapping[str, float], free_form: str = ""
+) -> str:
+    """What changes least comes first, so that the cache of the previous prompt serves as long as it can.
+
+    A model that no grammar guides is told the reply's form in `free_form`, and is shown whole addresses.
+    """
+    sections = [f"{_TASK} {free_form or 'Reply with one edit, on one line.'}"]
     if whitelist:
         ranges = (f"{name} {limits.min:g}-{limits.max:g}" for name, limits in whitelist.items())
         sections.append(f"Parameters: {', '.join(ranges)}")
     continued = f"[{page[0].block.section}] (continued)\n" if page and page[0].block.kind != "heading" else ""
-    sections.append(f"Skill:\n{continued}{''.join(_show(document, tile) for tile in page)}".strip())
+    sections.append(f"Skill:\n{continued}{''.join(_show(document, tile, bool(free_form)) for tile in page)}".strip())
     if lessons:
         sections.append("Earlier edits:\n" + "\n".join(f"{edit}: {lift:+.1%}" for edit, lift in lessons.items()))
     return "\n\n".join(sections)

@@ -50,7 +50,8 @@ class Sampler:
 
     def __init__(self, policy: Policy, prompt: Sequence[int], grammar: Node, temperature: float, seed: int) -> None:
         self.policy, self.grammar, self.temperature = policy, grammar, temperature
-        self._tree = TokenTree(policy, prompt)
+        with torch.no_grad():
+            self._tree = TokenTree(policy, prompt)
         self._generator = torch.Generator().manual_seed(seed)
 
     @torch.no_grad()
@@ -86,8 +87,11 @@ class Sampler:
         else:
             draft.tokens.append(index)
             draft.text.append(index)
-            tokenizer = self.policy.tokenizer
-            draft.ended = index in tokenizer.all_special_ids or "\n" in tokenizer.decode(draft.text).lstrip()
+            draft.ended = self.is_whole(draft.text)
+
+    def is_whole(self, text: list[int]) -> bool:
+        tokenizer = self.policy.tokenizer
+        return text[-1] in tokenizer.all_special_ids or "\n" in tokenizer.decode(text).lstrip()
 
     def _edit(self, edit: Edit, text: list[int]) -> Edit:
         if not text:

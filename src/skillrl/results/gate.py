@@ -10,8 +10,13 @@ def threshold(alpha: float, arms: int, look: int) -> float:
     return alpha / (arms * look * (look + 1))
 
 
-def judge(score: ArmScore, scores: Scores, config: Config, predictions_count: bool) -> tuple[bool, str]:
-    """Whether the arm passes, and why. `predictions_count` says that a trusted predictor is in use."""
+def judge(
+    score: ArmScore, scores: Scores, config: Config, predictions_count: bool, earlier_looks: int = 0
+) -> tuple[bool, str]:
+    """Whether the arm passes, and why.
+
+    `predictions_count` says that a trusted predictor is in use; `earlier_looks` were at the same edit in other rounds.
+    """
     estimate, gate, reward = score.estimate, config.gate, config.reward
     if estimate is None or not estimate.has_spread:
         return False, score.gap
@@ -20,7 +25,7 @@ def judge(score: ArmScore, scores: Scores, config: Config, predictions_count: bo
     if score.source == "predicted" and not predictions_count:
         return False, f"waiting for {reward.long} values: the predictor has not beaten its baselines"
     horizons = {reward.long, reward.short} if predictions_count else {reward.long}
-    look = sum(scores.outcomes.looks(score.arm, horizon, scores.weights) for horizon in horizons)
+    look = earlier_looks + sum(scores.outcomes.looks(score.arm, horizon, scores.weights) for horizon in horizons)
     needed, p = threshold(gate.alpha, len(scores.arms), look), estimate.p_above(gate.min_lift)
     evidence = f"p = {p:.2g}, and look {look} at {len(scores.arms)} arms needs {needed:.2g}"
     if p > needed:

@@ -18,7 +18,7 @@ from skillrl.results.exports import standardize
 from skillrl.results.formats import find_ragged_row, from_frame, open_table
 from skillrl.results.groups import Group, label
 from skillrl.results.moments import merge
-from skillrl.results.per_user import summarize_users
+from skillrl.results.per_user import summarize_users, with_derived_populations
 from skillrl.results.readings import Reading, Trial, by_series
 from skillrl.results.summaries import read_summaries
 from skillrl.results.table import Table
@@ -86,7 +86,7 @@ class Reader:
         if is_summary:
             groups = read_summaries(table, self.horizon, self.settings.columns, self.warnings)
         else:
-            groups = summarize_users(table)
+            groups = summarize_users(with_derived_populations(table, self.settings.populations))
         self._check_overlap(groups, table.name, None if is_summary else sorted(table.schema))
         self._groups += groups
         self._names.append(table.name)

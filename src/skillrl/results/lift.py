@@ -52,6 +52,13 @@ class Estimate:
             return None
         return self.difference / abs(self.control)
 
+    @property
+    def lift_error(self) -> float | None:
+        """The standard error of the lift."""
+        if self.lift is None or not self.has_spread:
+            return None
+        return sqrt(max(self.standard_error**2, self._pooled_variance())) / abs(self.control)
+
     def interval(self, level: float = 0.95) -> tuple[float, float] | None:
         """Fieller's interval for the lift: the lifts that a t-test would not reject."""
         if self.lift is None or not self.has_spread:
@@ -114,8 +121,8 @@ def compare(
 def _cuped(treated: Moments, control: Moments, weights: np.ndarray) -> Estimate:
     """Remove what the pre-period predicts. The columns after the weighted ones are its covariates."""
     k, n, m = len(weights), treated.n, control.n
-    scatter = np.nan_to_num((n - 1) * treated.covariance) + np.nan_to_num((m - 1) * control.covariance)
-    slope = np.linalg.lstsq(scatter[k:, k:], scatter[k:, :k] @ weights)[0]
+    scatter = np.add(*((g.n - 1) * np.where(np.isnan(g.covariance), 0, g.covariance) for g in (treated, control)))
+    slope = np.linalg.lstsq(scatter[k:, k:], scatter[k:, :k] @ weights)[0] if len(scatter) > k else weights[:0]
     adjusted = np.concatenate([weights, -slope])
     baseline = float(slope @ (n * treated.mean[k:] + m * control.mean[k:])) / (n + m)
     a, b = (float(np.maximum(adjusted @ g.covariance @ adjusted, 0)) / g.n for g in (treated, control))

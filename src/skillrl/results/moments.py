@@ -16,6 +16,10 @@ class Moments(NamedTuple):
 
 def pool(readings: Sequence[Reading], columns: Sequence[str]) -> Moments:
     """The moments that these columns would have had in one table of all the readings' users."""
+    if len(readings) == 1 and (only := readings[0]).covariance:
+        picked = [only.columns.index(column) for column in columns]
+        covariance = [[only.covariance[row][column] for column in picked] for row in picked]
+        return Moments(only.n, np.array([only.mean[index] for index in picked]), np.array(covariance))
     counts = np.array([reading.n for reading in readings], dtype=float)
     means = np.empty((len(readings), len(columns)))
     scatter = np.zeros((len(columns), len(columns)))

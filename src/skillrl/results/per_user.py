@@ -1,5 +1,7 @@
 """Reduce one row per user to readings, in one streaming pass."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import combinations_with_replacement
 from math import isfinite
 from typing import Any
@@ -28,6 +30,24 @@ def summarize_users(table: Table) -> list[Group]:
             "Rename them, or map them under results.columns in skillrl.yaml."
         )
     return _Reduction(table, horizons).groups()
+
+
+def with_derived_populations(table: Table, cuts: Mapping[str, float | None]) -> Table:
+    """Paper, 5.1.1: users are low or high on each measure of their past. With no cut given, the median is one."""
+    if not cuts or "population" in table.schema:
+        return table
+    for column in cuts:
+        if column not in table.schema or not (column.endswith("@pre") or column.startswith("u.")):
+            raise SkillrlError(
+                f"{table.name} has no pre-period or `u.` column {column}, which results.populations names. "
+                "Add it, or change skillrl.yaml."
+            )
+    past = {column: number.fill_nan(None).fill_null(0) for column, number in table.numbers(list(cuts)).items()}
+    levels = []
+    for column, cut in cuts.items():
+        middle = table.frame.select(past[column].median()).collect().item() if cut is None else cut
+        levels.append(pl.when(past[column] > middle).then(pl.lit(f"high {column}")).otherwise(pl.lit(f"low {column}")))
+    return replace(table, frame=table.frame.with_columns(population=pl.concat_str(levels, separator=", ")))
 
 
 class _Reduction:
@@ -113,7 +133,7 @@ class _Reduction:
             # These users are one group among the others, not a total over them.
             group.population = label(row["population"]).lower() or "unlabelled"
         n = row["rows"]
-        profile = {c: row[c] for c in self.profile if row[c] is not None and isfinite(row[c])}
+        profile = {c: float(f"{row[c]:.6g}") for c in self.profile if row[c] is not None and isfinite(row[c])}
         for horizon, outcomes in self.horizons.items():
             whole = [column for column in outcomes if self._is_whole(row, column)]
             if not whole:

@@ -1,8 +1,8 @@
-"""Weights and history tables, kept outside git and named by the hash of their content."""
+"""Weights, kept outside git and named by the hash of their content."""
 
 import hashlib
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from posixpath import basename
 
 import fsspec
@@ -28,15 +28,16 @@ class ArtifactStore:
             self._filesystem.mv(partial, f"{folder}/{name}")
         return digest
 
-    def get(self, digest: str, remedy: str) -> dict[str, bytes]:
+    def get(self, digest: str) -> dict[str, bytes] | None:
+        """None if it is missing or damaged."""
         paths = self._filesystem.find(f"{self.root}/{digest}")
         files = {basename(path): self._filesystem.cat_file(path) for path in paths}
-        if _digest(files) != digest:
-            raise SkillrlError(
-                f"The artifact {digest} is missing or damaged in {self.root}. "
-                f"Point `artifacts` in skillrl.yaml at the store that has it, or {remedy}."
-            )
-        return files
+        return files if _digest(files) == digest else None
+
+    def discard(self, digests: Collection[str]) -> None:
+        for path in self._filesystem.glob(f"{self.root}/*"):
+            if basename(path) in digests:
+                self._filesystem.rm(path, recursive=True)
 
 
 def _digest(files: Mapping[str, bytes]) -> str:

@@ -8,10 +8,17 @@ from skillrl.results.readings import Reading, Record
 FORMAT = 1
 Parameters = dict[str, float]
 Source = Literal["observed", "predicted"]
+Training = Literal["warm start", "drpo", "model-scored", "supervised", "rebuilt"]
+Origin = Literal["policy", "person", "server", "combined", "check"]
 
 
 class Event(Record):
     format: int = FORMAT
+
+    @classmethod
+    def label(cls) -> str:
+        """Its kind, as file names spell it."""
+        return cls.__name__.lower()
 
 
 class RoundEvent(Event):
@@ -27,15 +34,26 @@ class Arm(Record):
     content: str
     cost: float
     parameters: Parameters
+    origin: Origin
+    sections: list[str]  # in which the text changed
 
     @property
     def edit(self) -> Edit:
         return Edit(self.location, self.action, self.content)
 
 
-class Round(RoundEvent):
+class Heading(RoundEvent):
+    """The part of a round that a listing needs, which is quicker to read."""
+
     number: int
     skill: str
+
+    @classmethod
+    def label(cls) -> str:
+        return "round"
+
+
+class Round(Heading):
     opened_at: str
     day: int  # the simulator's clock
     user_branch: str | None  # what was checked out
@@ -49,9 +67,12 @@ class Round(RoundEvent):
         """Δa: for each arm, the parameters that differ from the control's, and by how much."""
         return {arm.arm: changes(self.parameters, arm.parameters) for arm in self.arms}
 
+    def arm(self, arm_id: str) -> Arm:
+        return next(arm for arm in self.arms if arm.arm == arm_id)
+
     def describe(self, arm_id: str) -> str:
         """What an arm does, in a few words."""
-        arm = next(arm for arm in self.arms if arm.arm == arm_id)
+        arm = self.arm(arm_id)
         moved = changes(self.parameters, arm.parameters)
         effect = ", ".join(f"{name} {self.parameters[name]:.4g} to {arm.parameters[name]:.4g}" for name in moved)
         return effect or " ".join(str(arm.edit).split())[:100]
@@ -97,6 +118,7 @@ class Verdict(Record):
     lift: float | None = None
     interval: tuple[float, float] | None = None
     source: Source | None = None
+    error: float | None = None  # the lift's standard error
 
 
 class Decision(RoundEvent):
@@ -105,22 +127,49 @@ class Decision(RoundEvent):
     verdicts: list[Verdict]
 
 
-class BestMoved(RoundEvent):
-    """An arm's edit was added to the best branch, or taken back."""
+class Finished(RoundEvent):
+    """The round was decided on its long-term results. A correction opens it again."""
 
-    action: Literal["promote", "revert"]
-    verdict: Verdict
+    results_seen: int
+
+
+class Abandoned(RoundEvent):
+    reason: str
+
+
+class Renumbered(RoundEvent):
+    """Another clone had published a round under the same number."""
+
+    number: int
+
+
+class Renamed(Event):
+    old: str
+    new: str
+
+
+class BestSet(RoundEvent):
+    """Where the best branch of this round's skill stands."""
+
     commit: str
-    parameters: Parameters  # of the best version afterwards
-    latest_round: int  # the newest round at the time, which orders this among the rounds
+    parameters: Parameters
+
+
+class BestMoved(BestSet):
+    """An arm's edit was added to the best branch, taken back, or replaced by a better one."""
+
+    action: Literal["promote", "revert", "supersede"]
+    verdict: Verdict
 
 
 class Adapter(Event):
     model: str
     version: int
     artifact: str
-    trained_on: list[str]  # round ids; none after a warm start
-    statistics: dict[str, float]
+    training: Training
+    round_id: str | None = None  # what it learned from
+    advantages: list[float | None] = []  # of that round's rollouts; None for one that dropped out
+    statistics: dict[str, float] = {}
 
 
 class Predictor(Event):
@@ -129,13 +178,16 @@ class Predictor(Event):
     short: str
     long: str
     experiments: int
+    available: int  # experiments and mature rounds at the time, usable or not
     trusted: bool
     errors: dict[str, dict[str, float]]  # by population, then by method
+    losses: list[float]  # the network's prediction loss over its training
 
 
 class History(Event):
     origin: str
-    artifact: str
+    experiments: int
+    parts: list[str]  # attachments
 
 
 class SimulatedDay(Event):

@@ -1,28 +1,21 @@
 """Git through its plumbing commands, which leave the working tree and the index alone."""
 
+import os
 import subprocess
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from skillrl.errors import SkillrlError
 
-_FALLBACK_IDENTITY = ("-c", "user.name=skillrl", "-c", "user.email=skillrl@localhost")
+_FALLBACK_IDENTITY = "skillrl <skillrl@localhost>"
+_SCRATCH = "refs/skillrl-scratch"
 _REGULAR_FILE = "100644"
+_DURABLE = ("-c", "core.fsync=committed")
 
 
 class GitError(SkillrlError):
     pass
-
-
-@dataclass(frozen=True)
-class Move:
-    """Point a branch at `new`, provided that it is still at `old` (None: it must not exist)."""
-
-    branch: str
-    new: str
-    old: str | None = None
 
 
 class Repository:
@@ -36,12 +29,12 @@ class Repository:
             raise SkillrlError(f"{folder} is not inside a git repository. Run `git init` and commit the skill.")
         return cls(Path(top))
 
-    def output(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def output(self, *arguments: str, stdin: bytes = b"", fine: Container[int] = (0,)) -> bytes:
         try:
-            done = subprocess.run(["git", *arguments], cwd=self.root, input=stdin, capture_output=True)
+            done = subprocess.run(["git", *_DURABLE, *arguments], cwd=self.root, input=stdin, capture_output=True)
         except FileNotFoundError as error:
             raise SkillrlError("git was not found. Install it and put it on the PATH.") from error
-        if done.returncode:
+        if done.returncode not in fine:
             complaint = (done.stderr or done.stdout).decode(errors="replace").strip()
             raise GitError(f"git failed: {complaint}")
         return done.stdout
@@ -66,14 +59,35 @@ class Repository:
         return (self.root / self.run("rev-parse", "--git-common-dir") / "skillrl").resolve()
 
     @cached_property
-    def identity(self) -> tuple[str, ...]:
-        return () if self.maybe("var", "GIT_COMMITTER_IDENT") else _FALLBACK_IDENTITY
+    def _committer(self) -> str:
+        configured = self.maybe("var", "GIT_COMMITTER_IDENT")
+        return configured.rsplit(" ", 2)[0] if configured else _FALLBACK_IDENTITY
 
     def resolve(self, revision: str) -> str | None:
         return self.maybe("rev-parse", "--quiet", "--verify", "--end-of-options", revision)
 
     def tip(self, branch: str) -> str | None:
         return self.resolve(f"refs/heads/{branch}")
+
+    def refs(self, prefix: str) -> dict[str, str]:
+        """skillrl's own branches under `refs/heads/` or another prefix, by their short names."""
+        lines = self.run(
+            "for-each-ref", "--format=%(refname) %(objectname)", f"{prefix}skillrl", f"{prefix}skillrl-state"
+        )
+        return dict(line.removeprefix(prefix).split() for line in lines.splitlines())
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.maybe("merge-base", "--is-ancestor", ancestor, commit) is not None
+
+    def merged_tree(self, ours: str, theirs: str) -> str:
+        """A file that conflicts is left with markers, for the caller to write over."""
+        merge = ("merge-tree", "--write-tree", "--allow-unrelated-histories", ours, theirs)
+        printed = self.output("-c", "merge.renames=false", *merge, fine=(0, 1))
+        return printed.split()[0].decode()
+
+    def checked_out(self) -> set[str]:
+        lines = self.run("worktree", "list", "--porcelain").splitlines()
+        return {line.removeprefix("branch refs/heads/") for line in lines if line.startswith("branch ")}
 
     def current_branch(self) -> str | None:
         return self.run("branch", "--show-current") or None
@@ -98,34 +112,21 @@ class Repository:
 
     def commit(self, parents: Sequence[str], files: Mapping[str, bytes], message: str, base: str | None = None) -> str:
         """A commit with the tree of `base` (the first parent by default) and `files` written over it."""
-        tree = self._write_tree(base or next(iter(parents), None), files)
-        links = [argument for parent in parents for argument in ("-p", parent)]
-        return self.run(*self.identity, "commit-tree", tree, *links, stdin=message.encode() + b"\n")
-
-    def _write_tree(self, base: str | None, files: Mapping[str, bytes]) -> str:
-        listing = self.fields("ls-tree", "-z", "--full-tree", base) if base else []
-        entries = {name: entry.split() for entry, name in (line.split("\t", 1) for line in listing)}
-        folders: dict[str, dict[str, bytes]] = {}
+        start = base or next(iter(parents), None)
+        listed = self.fields("ls-tree", "-z", "--full-tree", start, "--", *files) if start and len(files) == 1 else []
+        mode = listed[0].split()[0] if listed else _REGULAR_FILE
+        lines = [f"commit {_SCRATCH}", "mark :1", f"committer {self._committer} now"]
+        stream = [*map(os.fsencode, lines), _data(os.fsencode(f"{message}\n"))]
+        stream += [f"{'merge' if n else 'from'} {parent}".encode() for n, parent in enumerate(parents)]
+        if base:
+            stream.append(f'M 040000 {self.resolve(f"{base}^{{tree}}")} ""'.encode())
         for path, content in files.items():
-            name, _, below = path.partition("/")
-            if below:
-                folders.setdefault(name, {})[below] = content
-            else:
-                mode = entries[name][0] if name in entries else _REGULAR_FILE
-                entries[name] = [mode, "blob", self.run("hash-object", "-w", "--stdin", stdin=content)]
-        for name, inside in folders.items():
-            subtree = entries[name][2] if name in entries else None
-            entries[name] = ["040000", "tree", self._write_tree(subtree, inside)]
-        lines = "".join(f"{' '.join(entry)}\t{name}\0" for name, entry in entries.items())
-        return self.run("mktree", "-z", "--missing", stdin=lines.encode(errors="surrogateescape"))
+            quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(path))
+            stream += [f'M {mode} inline "{quoted}"'.encode(), _data(content)]
+        # The scratch ref is reset before git would write it.
+        stream += [b"", b"get-mark :1", f"reset {_SCRATCH}".encode(), b"", b"done", b""]
+        return self.run("fast-import", "--quiet", "--done", "--date-format=now", stdin=b"\n".join(stream))
 
-    def move(self, moves: Sequence[Move]) -> None:
-        """Move all the branches, or none."""
-        checked_out = self.run("worktree", "list", "--porcelain").splitlines()
-        commands = []
-        for move in moves:
-            ref = f"refs/heads/{move.branch}"
-            if f"branch {ref}" in checked_out:
-                raise SkillrlError(f"{move.branch} is checked out, and skillrl needs to move it. Switch away first.")
-            commands.append(f"update {ref} {move.new} {move.old}" if move.old else f"create {ref} {move.new}")
-        self.run("update-ref", "--stdin", stdin="\n".join(["start", *commands, "commit", ""]).encode())
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%b" % (len(content), content)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import polars as pl
 
-from skillrl.config import Config
+from skillrl.config import Config, Parameter
 from skillrl.errors import SkillrlError
 from skillrl.experiments.backend import Request
 from skillrl.experiments.simulator.market import DAYS, PARAMETERS, Market
@@ -40,30 +40,37 @@ class SimulatedPlatform:
         return Reader(self.config.results).add_frame(known, "simulator")
 
     def history(self, experiments: int, around: Mapping[str, float]) -> Iterator[pl.DataFrame]:
-        """Past experiments, one a day and all mature by day 0, as a team near this setting would have run."""
-        names = list(self.config.parameters)
-        for index in range(experiments):
-            random = np.random.default_rng([self.market.seed, 3, index])
-            day = index - experiments - DAYS
-            control = {name: self._step(name, around[name], 0.3, random) for name in names}
-            arms = {CONTROL: control}
-            for number, name in enumerate(random.permutation(names)[:_HISTORY_ARMS], 1):
-                arms[f"a{number}"] = control | {name: self._step(name, control[name], 1, random)}
+        """Past experiments as the rows of a history table."""
+        for day, arms in past_experiments(self.config.parameters, around, experiments, self.market.seed):
+            random, control = np.random.default_rng([self.market.seed, 4, -day]), arms[CONTROL]
             yield pl.concat(
                 self._arm(arm, setting, day, self.config.experiment.users, random).with_columns(
-                    experiment=pl.lit(f"past-{index + 1}"),
+                    experiment=pl.lit(f"day{day}"),
                     started_at=pl.lit(day),
-                    **{f"delta.{name}": pl.lit(setting[name] - control[name], pl.Float64) for name in names},
+                    **{f"delta.{name}": pl.lit(setting[name] - control[name], pl.Float64) for name in control},
                 )
                 for arm, setting in arms.items()
             )
-
-    def _step(self, name: str, value: float, reach: float, random: np.random.Generator) -> float:
-        limits = self.config.parameters[name]
-        step = reach * limits.step
-        return random.uniform(max(limits.min, value - step), min(limits.max, value + step))
 
     def _arm(
         self, arm: str, setting: Mapping[str, float], day: int, users: int, random: np.random.Generator
     ) -> pl.DataFrame:
         return draw_users(self.market, setting, day, users, random).with_columns(arm=pl.lit(arm))
+
+
+def past_experiments(
+    whitelist: Mapping[str, Parameter], around: Mapping[str, float], count: int, seed: int
+) -> Iterator[tuple[int, dict[str, dict[str, float]]]]:
+    """Each one's day and settings: one a day, all mature by day 0, as a team near this setting would have run."""
+    for index in range(count):
+        random = np.random.default_rng([seed, 3, index])
+        control = {name: _step(limits, around[name], 0.3, random) for name, limits in whitelist.items()}
+        arms = {CONTROL: control}
+        for number, name in enumerate(random.permutation(list(whitelist))[:_HISTORY_ARMS].tolist(), 1):
+            arms[f"a{number}"] = control | {name: _step(whitelist[name], control[name], 1, random)}
+        yield index - count - DAYS, arms
+
+
+def _step(limits: Parameter, value: float, reach: float, random: np.random.Generator) -> float:
+    step = reach * limits.step
+    return random.uniform(max(limits.min, value - step), min(limits.max, value + step))

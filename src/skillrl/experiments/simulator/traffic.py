@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from skillrl.experiments.simulator.market import DEFAULTS, POPULATIONS, SHARES, Market
+from skillrl.experiments.simulator.market import DAYS, DEFAULTS, POPULATIONS, SHARES, Market
 
 METRICS = ("aud", "pes")
 # The log-normal spread of each metric: of a user's habit, and of one day around it.
@@ -18,22 +18,29 @@ def _noise(random: np.random.Generator, spread: float, shape: tuple[int, ...]) -
     return np.exp(spread * random.standard_normal(shape, dtype=np.float32) - np.float32(spread**2 / 2))
 
 
+def user_factors(random: np.random.Generator, users: int) -> np.ndarray:
+    """What each user multiplies the average by: by metric, by week (before, during), by day, by user."""
+    habit = _noise(random, float(_HABIT[0]), (users,))
+    levels = habit, habit * _noise(random, float(_HABIT[1]), (users,))
+    return np.stack(
+        [level * _noise(random, float(sd), (2, DAYS, users)) for level, sd in zip(levels, _DAILY, strict=True)]
+    )
+
+
 def draw_users(
     market: Market, setting: Mapping[str, float], day: int, users: int, random: np.random.Generator
 ) -> pl.DataFrame:
     """One row per user, with the pre-period, an hourly first day, and the totals at 1 and 7 days."""
-    expected, before = market.expect(setting, day), market.expect(DEFAULTS, day - 7)
+    expected, before = market.expect(setting, day), market.expect(DEFAULTS, day - DAYS)
     population = np.repeat(np.arange(len(SHARES)), random.multinomial(users, SHARES / SHARES.sum()))
-    habit = _noise(random, float(_HABIT[0]), (users,))
+    factors = user_factors(random, users)
     columns: dict[str, object] = {
         "population": pl.Series(POPULATIONS).gather(population),
-        "u.activity": np.log(habit) + random.normal(0, 0.5, users),
+        "u.activity": np.log(factors[0, 0].mean(axis=0)) + random.normal(0, 0.5, users),
     }
     for index, metric in enumerate(METRICS):
-        level = habit if index == 0 else habit * _noise(random, float(_HABIT[index]), (users,))
         earlier, days = (
-            period.daily[index][:, population] * level * _noise(random, float(_DAILY[index]), (7, users))
-            for period in (before, expected)
+            period.daily[index][:, population] * factors[index, week] for week, period in enumerate((before, expected))
         )
         hours = expected.hourly_share[index].astype(np.float32)[:, population]
         hours *= random.random(hours.shape, dtype=np.float32) ** 2 + 1e-6

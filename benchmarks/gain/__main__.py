@@ -1,0 +1,32 @@
+"""Run what has no saved result yet, then print the tables. Arguments are patterns such as `history/gp*/*-101`."""
+
+import sys
+from fnmatch import fnmatch
+
+from harness import saved
+
+from gain.methods import METHODS, OURS, PEERS
+from gain.tables import ABLATION_SEEDS, SEEDS, print_tables
+from gain.world import SCENARIOS, World
+
+
+def runs():
+    for seed in SEEDS:
+        for scenario in SCENARIOS:
+            for method in METHODS:
+                if method in PEERS | OURS or seed in ABLATION_SEEDS:
+                    yield "history", method, scenario, seed
+                if method == "skillrl, tiny model" or method.endswith(("day 1", "day 7")):
+                    yield "cold", method, scenario, seed
+
+
+def outcome(start, method, scenario, seed):
+    world = World(scenario, seed, start == "history")
+    return METHODS[method](world) | world.outcome()
+
+
+for run in runs():
+    name = "{}/{}/{}-{}".format(*run)
+    if any(fnmatch(name, pattern) for pattern in sys.argv[1:] or ["*"]):
+        saved(f"gain/{name}", lambda: outcome(*run))  # noqa: B023
+print_tables()

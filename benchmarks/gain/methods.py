@@ -1,0 +1,83 @@
+"""Every method of the comparison, with the settings that did best for it on seeds 0 to 2."""
+
+from functools import partial
+
+import numpy as np
+
+from gain import ours, parameter_peers, text_peers
+from gain.feedback import Feedback
+from gain.world import RUN_DAYS
+from skillrl.loop.adapters import start_afresh
+from skillrl.loop.lessons import lineup_of
+from skillrl.loop.rebuild import open_policy
+from skillrl.loop.rounds import rounds_of
+from skillrl.loop.view import choose_view
+from skillrl.policy.model import SMALL_MODEL
+from skillrl.policy.sampling import Sampler
+
+
+def peer(name, mode, world):
+    feedback = Feedback(world, mode)
+    if name in ("gepa", "skillopt"):
+        {"gepa": text_peers.run_gepa, "skillopt": text_peers.run_skillopt}[name](feedback, edits=8)
+    else:
+        unbounded = name == "gp" and world.has_history and mode != "day 1"
+        parameter_peers.run(name, feedback, reach=9 if unbounded else 1.2 if name == "cma-es" else 1)
+    return {}
+
+
+def raw_samples(space, world):
+    """The true lift that one raw sample is expected to have, on the controls of the last week's first and last day."""
+    policy, _ = open_policy(space)
+    rounds = rounds_of(space)
+    tasks = [(r, choose_view(lineup_of(space, r), policy, {}, (), 8)) for r in (rounds[-7], rounds[-1])]
+
+    def lifts_and_chances():
+        for round, view in tasks:
+            samples = Sampler(policy, view.prompt, view.grammar(), 1.0, 0).draw(len(view.options))
+            lifts = [world.lift(sample.setting, RUN_DAYS, round.parameters) for sample in samples]
+            yield np.array(lifts), np.exp([sum(c.log_probability for c in s.rollout.choices) for s in samples])
+
+    trained = list(lifts_and_chances())
+    start_afresh(space, policy, choose_view(lineup_of(space, rounds[0]), policy, {}, (), 8))
+    return {
+        "trained": np.mean([lifts @ chances for lifts, chances in trained]),
+        "warm-started": np.mean([lifts @ chances for lifts, chances in lifts_and_chances()]),
+        "random": np.mean([lifts.mean() for lifts, _ in trained]),
+        "headroom": world.headroom(),
+    }
+
+
+PEERS = {
+    f"{name}, {mode}": partial(peer, name, mode)
+    for name in ("cma-es", "tpe", "gepa", "skillopt", "gp")
+    for mode in ("day 1", "day 7", "lrp")
+}
+# The network's share is nearly always zero on these histories, so the tiny runs train it only briefly.
+QUICK = {"lrp": {"steps": 10}}
+OURS = {
+    "skillrl": partial(ours.run, settings={"optimizer": {"model": SMALL_MODEL}}, afterwards=raw_samples),
+    "skillrl, tiny model": partial(ours.run, settings=QUICK),
+    "paper preset": partial(ours.run, settings=QUICK | {"preset": "paper"}),
+}
+ABLATIONS = {
+    name: partial(ours.run, settings=QUICK | settings)
+    for name, settings in {
+        "no combined arms": {"search": {"combined_share": 0}},
+        "no screening, so no combined arms": {"search": {"candidates": 0}},
+        "no model-scored updates": {"search": {"model_scored_edits": 0}},
+        "no policy training": {"search": {"model_scored_edits": 0}, "drpo": {"learning_rate": 1e-12, "steps": 1}},
+        "one winner a round": {"search": {"several_winners": False}},
+        "no check of combinations": {"search": {"check_combinations": False}},
+        "no pooled evidence": {"search": {"pool_evidence": False}},
+        "equal split": {"search": {"larger_control": False}},
+        "without MN": {"drpo": {"mad": False}},
+        "without RR": {"drpo": {"alpha": 1}},
+        "without EC": {"drpo": {"edit_penalty": 0}},
+        "GRPO": {"drpo": {"advantage": "grpo"}},
+        "4 rollouts": {"optimizer": {"rollouts": 4}},
+        "6 rollouts": {"optimizer": {"rollouts": 6}},
+        "10 rollouts": {"optimizer": {"rollouts": 10}},
+    }.items()
+}
+METHODS = PEERS | OURS | ABLATIONS

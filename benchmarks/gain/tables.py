@@ -1,0 +1,103 @@
+"""The saved runs as markdown tables, and as the plot in the docs."""
+
+import numpy as np
+from harness import RESULTS, mean_and_margin, saved
+
+from gain.methods import ABLATIONS, OURS, PEERS
+from gain.world import ARMS, RUN_DAYS, SCENARIOS
+
+SEEDS = range(101, 106)
+ABLATION_SEEDS = SEEDS[:2]
+
+
+def results(start, method, seeds=SEEDS):
+    """By scenario and seed. Empty until all are there."""
+    found = {(s, seed): saved(f"gain/{start}/{method}/{s}-{seed}") for s in SCENARIOS for seed in seeds}
+    return found if all(found.values()) else {}
+
+
+def means(runs):
+    return 100 * np.array([np.mean(run["lift"]) for run in runs.values()])
+
+
+def with_margin(values, digits=1):
+    return "{:.{d}f} ± {:.{d}f}".format(*mean_and_margin(values), d=digits)
+
+
+def best_use_of_history(method):
+    """A peer that does better by ignoring the history may do so."""
+    choices = [runs for start in ("history", "cold") if (runs := results(start, method))]
+    return max(choices[: 2 if method in PEERS else 1], key=lambda runs: means(runs).mean(), default={})
+
+
+def comparison(runs_by_method):
+    print(
+        f"| Method | Mean lift | {' | '.join(SCENARIOS)} | Day {RUN_DAYS} | Traffic lost | Harmful |\n"
+        + "|---" * 8
+        + "|"
+    )
+    finished = {method: runs for method, runs in runs_by_method.items() if runs}
+    for method, runs in sorted(finished.items(), key=lambda pair: -means(pair[1]).mean()):
+        by_scenario = " | ".join(f"{value:.1f}" for value in means(runs).reshape(len(SCENARIOS), -1).mean(axis=1))
+        last, loss = (
+            100 * np.mean([pick(run) for run in runs.values()])
+            for pick in (lambda r: r["lift"][-1], lambda r: r["loss"])
+        )
+        harmful = sum(run["harmful"] for run in runs.values())
+        print(f"| {method} | {with_margin(means(runs))} | {by_scenario} | {last:.1f} | {loss:.2f} | {harmful} |")
+    own = next((method for method in OURS if method in finished), None)
+    for kinds in (("day 1", "day 7"), ("lrp",)):
+        if own and (rivals := [method for method in finished if method.endswith(kinds)]):
+            rival = max(rivals, key=lambda method: means(finished[method]).mean())
+            ours, theirs = means(finished[own]), means(finished[rival])
+            print(f"\n{own} over {rival}: {ours.mean() / theirs.mean():.2f}x, {with_margin(ours - theirs)} points")
+    print()
+
+
+def curve(runs):
+    return 100 * np.mean([run["lift"] for run in runs.values()], axis=0)
+
+
+def print_tables():
+    with_history = {method: best_use_of_history(method) for method in OURS | PEERS}
+    comparison(with_history)
+    comparison({method: results("cold", method) for method in OURS | PEERS})
+    if (runs := with_history["skillrl"]) and (paper := with_history["paper preset"]):
+        reached = curve(paper).max()
+        days = [1 + int(np.argmax(curve(side) >= reached)) for side in (paper, runs)]
+        print(f"Arms to reach {reached:.1f}%: paper preset {ARMS * days[0]}, skillrl {ARMS * days[1]}")
+        for key in ("trained", "warm-started", "random", "headroom"):
+            print(key, with_margin([100 * run[key] for run in runs.values()], 2))
+        print(
+            "trained less warm-started",
+            with_margin([100 * (r["trained"] - r["warm-started"]) for r in runs.values()], 2),
+        )
+        plot(
+            {
+                name: curve(runs)
+                for name, runs in with_history.items()
+                if runs and name.endswith(("skillrl", "day 7", "preset"))
+            }
+        )
+    if base := results("history", "skillrl, tiny model", ABLATION_SEEDS):
+        print(f"\nDefault: {means(base).mean():.1f}\n\n| Variant | Change in mean lift | Traffic lost |\n|---|---|---|")
+        variants = {name: results("history", name, ABLATION_SEEDS) for name in ["skillrl, tiny model", *ABLATIONS]}
+        for name, runs in (variants | {"no history": results("cold", "skillrl, tiny model", ABLATION_SEEDS)}).items():
+            if runs:
+                loss = 100 * np.mean([run["loss"] for run in runs.values()])
+                print(f"| {name} | {with_margin(means(runs) - means(base))} | {loss:.2f} |")
+
+
+def plot(curves):
+    import altair as alt
+
+    order = sorted(curves, key=lambda name: -curves[name].mean())
+    rows = [{"method": name, "day": day, "lift": lift} for name in order for day, lift in enumerate(curves[name], 1)]
+    alt.Chart(
+        alt.Data(values=rows), title="Simulated: true lift of the best version", width=520, height=280
+    ).mark_line().encode(
+        x=alt.X("day:Q", title="Day", scale=alt.Scale(domain=[1, RUN_DAYS], nice=False)),
+        y=alt.Y("lift:Q", title="Long-term lift, %"),
+        color=alt.Color("method:N", sort=order, title=None),
+        size=alt.when(alt.datum.method == "skillrl").then(alt.value(4)).otherwise(alt.value(1.5)),
+    ).save(RESULTS / "gain.png", scale_factor=1.5)

@@ -1,0 +1,66 @@
+"""Calls that cost time and money: made side by side, capped, and never made twice."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from skillrl.agents.external import CodexAgent, CommandAgent, ExternalAgent, ServerAgent, State
+from skillrl.agents.whitelist import admit
+from skillrl.config import Config
+from skillrl.document.model import Document
+from skillrl.errors import Refused, SkillrlError
+
+_KINDS: dict[str, type[ExternalAgent]] = {"command": CommandAgent, "codex": CodexAgent, "openai": ServerAgent}
+
+
+class MeteredAgent:
+    def __init__(self, config: Config, root: Path, cache: Path) -> None:
+        self._agent = _KINDS[config.agent.kind](config, root)
+        self._config, self._cache, self._calls = config, cache, 0
+        self._answers: dict[str, Mapping[str, object] | Refused] = {}
+        settings = config.agent.model_dump(include={"kind", "command", "model", "base_url", "options"})
+        programs = [hashlib.sha256(file.read_bytes()).hexdigest() for file in self._agent.files()]
+        self._identity = [settings, programs, self._agent.whitelist]
+
+    def answer(self, document: Document, state: State) -> Mapping[str, object]:
+        self.prepare([document], state)
+        answer = self._answers[self._key(document, state)]
+        if isinstance(answer, Refused):
+            raise answer
+        return answer
+
+    def prepare(self, documents: Sequence[Document], state: State) -> None:
+        wanted = {self._key(document, state): document for document in documents}
+        for key in wanted.keys() - self._answers.keys():
+            if (self._cache / key).exists():
+                self._answers[key] = json.loads((self._cache / key).read_bytes())
+        unknown = [key for key in wanted if key not in self._answers]
+        self._calls += len(unknown)
+        if self._calls > self._config.agent.max_calls:
+            raise SkillrlError(
+                f"This needs more than agent.max_calls ({self._config.agent.max_calls}) calls of the agent. "
+                "Its answers so far are kept: run the command again, or raise the cap in skillrl.yaml."
+            )
+        pool = ThreadPoolExecutor(self._config.agent.concurrency)
+        try:
+            list(pool.map(lambda key: self._call(key, wanted[key], state), unknown))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _call(self, key: str, document: Document, state: State) -> None:
+        try:
+            self._answers[key] = admit(self._agent.answer(document, state), self._config.parameters, None)
+        except Refused as reason:
+            self._answers[key] = reason  # not kept past this command, since another try may do better
+            return
+        self._cache.mkdir(parents=True, exist_ok=True)
+        draft = self._cache / f"draft-{uuid.uuid4().hex}"
+        draft.write_text(json.dumps(self._answers[key]))
+        draft.replace(self._cache / key)
+
+    def _key(self, document: Document, state: State) -> str:
+        context = json.dumps([self._identity, dict(state), document.name], sort_keys=True, default=str)
+        return hashlib.sha256(context.encode() + document.data).hexdigest()

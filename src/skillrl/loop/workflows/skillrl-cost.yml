@@ -1,0 +1,40 @@
+# Reports the edit cost of the skills in a pull request, and fails above cost.budget.
+name: skillrl edit cost
+
+on:
+  pull_request:
+    paths: ["**/*.md", "**/*.mdc"]
+
+permissions: {}
+
+concurrency:
+  group: skillrl-cost-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  cost:
+    name: Edit cost
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
+        with:
+          fetch-depth: 2
+          persist-credentials: false
+
+      - name: Install skillrl, with the CPU build of torch
+        env:
+          SOURCE: ${{ vars.SKILLRL_SOURCE }}
+        run: |
+          : "${SOURCE:?Set the repository variable SKILLRL_SOURCE to a git URL of skillrl, as in git+https://HOST/PATH@TAG}"
+          pipx install uv
+          uv venv --python 3.11 "$RUNNER_TEMP/skillrl"
+          uv pip install --python "$RUNNER_TEMP/skillrl" --no-cache --torch-backend cpu "skillrl-dmrl @ $SOURCE"
+          echo "$RUNNER_TEMP/skillrl/bin" >> "$GITHUB_PATH"
+
+      # HEAD is the pull request merged into its base. Indented lines are shown as code.
+      - name: Cost the change
+        shell: bash
+        run: skillrl cost --base HEAD^1 2>&1 | sed 's/^/    /' >> "$GITHUB_STEP_SUMMARY"

@@ -1,0 +1,53 @@
+"""The fitted weights: a linear path for each population, and the paper's network for what those leave."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from skillrl.lrp.cells import Cell
+from skillrl.lrp.encoding import Encoding
+from skillrl.lrp.linear import LinearPath
+from skillrl.lrp.staleness import distances
+from skillrl.results.readings import EVERYONE
+
+if TYPE_CHECKING:
+    from skillrl.lrp.network import Network
+
+
+class Prediction(NamedTuple):
+    """For each cell."""
+
+    linear: np.ndarray
+    correction: np.ndarray  # the network's
+    luck: np.ndarray  # in the observed lift, where there is one
+    doubt: np.ndarray  # from unsettled slopes, and from short-term results that are not the usual ones
+    exposure: np.ndarray  # the distance from the training data times the size of the effect; see `staleness`
+
+    def lifts(self, network_share: float) -> np.ndarray:
+        return self.linear + network_share * self.correction
+
+
+@dataclass(frozen=True)
+class Model:
+    encoding: Encoding
+    centre: np.ndarray  # the control setting that the training data speaks of
+    paths: dict[str, LinearPath]  # by population
+    network: "Network | None" = None  # left out where it did not help, so that scoring needs no torch
+
+    def predict(self, cells: Sequence[Cell]) -> Prediction:
+        encoding, inputs = self.encoding, self.encoding.encode(cells)
+        linear, variance, surprise, luck = np.zeros((4, len(cells)))
+        target_errors = np.array([cell.target_noise for cell in cells])
+        names = np.array([cell.population if cell.population in self.paths else EVERYONE for cell in cells])
+        for name, path in self.paths.items():
+            rows = np.flatnonzero(names == name)
+            linear[rows], variance[rows] = path.predict(inputs.rows(rows))
+            luck[rows] = path.luck(inputs.rows(rows), target_errors[rows])
+            surprise[rows] = path.surprise(inputs.rows(rows))
+        correction = self.network.predict(inputs) if self.network else 0 * linear
+        linear, correction = linear * encoding.target_scale, correction * encoding.target_scale
+        doubt = np.hypot(np.sqrt(variance) * encoding.target_scale, surprise * encoding.signal_scale)
+        size = np.maximum(np.abs(linear + correction), np.abs(inputs.signals.sum(axis=1)) * encoding.signal_scale)
+        return Prediction(linear, correction, luck, doubt, distances(inputs, self.centre) * size)

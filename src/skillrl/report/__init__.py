@@ -1,0 +1,1 @@
+"""The HTML report, and the text of pull requests and job summaries."""

@@ -1,0 +1,68 @@
+"""What a report says, before it is laid out."""
+
+from dataclasses import dataclass, field
+from difflib import unified_diff
+
+Interval = tuple[float, float] | None
+_DIFF_LINES, _LINE_LENGTH = 40, 400
+
+
+@dataclass(frozen=True)
+class ArmReport:
+    round: int
+    arm: str
+    change: str
+    origin: str
+    cost: float
+    diff: list[str]
+    outcome: str
+    reason: str
+    lift: float | None = None
+    interval: Interval = None
+    source: str | None = None
+    predicted: float | None = None  # as first decided on, where the arm has matured since
+    populations: dict[str, tuple[float | None, Interval]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RoundReport:
+    number: int
+    state: str
+    opened_at: str
+    arms: list[ArmReport]
+
+
+@dataclass(frozen=True)
+class SkillReport:
+    path: str
+    next_step: str
+    round_count: int
+    rounds: list[RoundReport]  # the latest ones
+    progress: list[tuple[float, float]]  # by round: the product of the standing promotions' lifts
+
+    @property
+    def arms(self) -> list[ArmReport]:
+        return [arm for round in self.rounds for arm in round.arms]
+
+
+@dataclass(frozen=True)
+class Report:
+    skills: list[SkillReport]
+    simulated: bool
+    curves: dict[str, list[tuple[float, float]]]  # of training, by title
+
+
+def diff_lines(old: bytes, new: bytes) -> list[str]:
+    lines = list(unified_diff(old.decode().splitlines(), new.decode().splitlines(), n=0, lineterm=""))[2:]
+    changed = [line[:_LINE_LENGTH] + "…" * (len(line) > _LINE_LENGTH) for line in lines if not line.startswith("@@")]
+    return changed[:_DIFF_LINES] + [f"… {len(changed) - _DIFF_LINES} more lines"] * (len(changed) > _DIFF_LINES)
+
+
+def percent(lift: float | None) -> str:
+    if lift is None:
+        return "-"
+    return f"{lift:+.3%}" if 0 < abs(lift) < 0.001 else f"{lift:+.2%}"
+
+
+def span(interval: Interval) -> str:
+    return " to ".join(map(percent, interval)) if interval else "-"

@@ -1,0 +1,62 @@
+"""Pull requests and job summaries. Text from documents and models is only ever inside code."""
+
+import re
+from collections.abc import Sequence
+
+from skillrl.report.content import ArmReport, Report, percent, span
+from skillrl.terminal import printable
+
+_LONGEST_BODY = 60_000  # GitHub takes 65,536 characters
+_LONGEST_CELL = 160
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least - 1, *map(len, re.findall("`+", text))]) + "`"
+
+
+def _code(text: str) -> str:
+    line = " ".join(printable(text).split())
+    line = line[:_LONGEST_CELL] + "…" * (len(line) > _LONGEST_CELL)
+    return f"{_ticks(line, 1)} {line} {_ticks(line, 1)}"
+
+
+def _table(arms: Sequence[ArmReport]) -> str:
+    rows = [["Arm", "Change", "Lift", "95% interval", "Source", "Outcome"], ["---"] * 6]
+    for arm in arms:
+        change = _code(arm.change.replace("|", "¦"))
+        rows.append(
+            [f"r{arm.round}-{arm.arm}", change, percent(arm.lift), span(arm.interval), arm.source or "-", arm.outcome]
+        )
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _evidence(arm: ArmReport) -> str:
+    diff = printable("\n".join(arm.diff))
+    populations = ", ".join(f"{_code(name)} {percent(lift)}" for name, (lift, _) in arm.populations.items())
+    parts = [f"### Round {arm.round}, {arm.arm}", f"Promoted on: {_code(arm.reason)}. Edit cost {arm.cost:.3f}."]
+    parts += [f"By population: {populations}."] * bool(populations)
+    return "\n\n".join([*parts, f"{_ticks(diff, 3)}diff\n{diff}\n{_ticks(diff, 3)}"])
+
+
+def pull_request_body(skill: str, promoted: Sequence[ArmReport], simulated: bool) -> str:
+    body = f"These edits to {_code(skill)} passed the gate in {'simulated ' * simulated}A/B tests."
+    if any(arm.source == "predicted" for arm in promoted):
+        body += " A predicted lift has not matured yet; its edit is taken back if the results show harm."
+    body += f"\n\n{_table(promoted)}"
+    for evidence in map(_evidence, reversed(promoted)):
+        if len(body) + len(evidence) > _LONGEST_BODY:
+            return f"{body}\n\n`skillrl report` has the rest.\n"
+        body += f"\n\n{evidence}"
+    return body + "\n"
+
+
+def summary(report: Report) -> str:
+    parts = ["# skillrl" + " (simulated)" * report.simulated]
+    for skill in report.skills:
+        parts += [
+            f"## {_code(skill.path)}",
+            f"Promotions add up to {percent(skill.progress[-1][1])} in {skill.round_count} rounds.",
+        ]
+        for round in reversed(skill.rounds):
+            parts += [f"### Round {round.number}: {round.state}", _table(round.arms)]
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,1 @@
+"""Which edits are worth an arm. This guides tests, and is never evidence for a promotion."""
