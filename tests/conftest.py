@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from loopback import LoopbackServer
 from support import SMALL_MODEL, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
@@ -22,6 +23,11 @@ def plain_git(monkeypatch):
 @pytest.fixture
 def project(tmp_path, monkeypatch, capfdbinary):
     return Project.create(tmp_path / "repo", monkeypatch, capfdbinary)
+
+
+@pytest.fixture
+def ads(project):
+    return project.with_skill()
 
 
 @pytest.fixture(scope="session")
@@ -57,5 +63,14 @@ def tiny_model(tmp_path_factory):
     return str(folder)
 
 
+@pytest.fixture
+def server():
+    with LoopbackServer() as running:
+        yield running
+
+
 def pytest_addoption(parser):
+    parser.addoption(
+        "--ten-nights", action="store_true", help="run the workflow for ten nights, with the default model"
+    )
     parser.addoption("--every-block", action="store_true", help="edit every block of the public skills, not a sample")

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -68,8 +68,19 @@ class Project:
         project.git("config", "user.email", "test@example.com")
         return project
 
+    def clone(self, name, *options):
+        """Of a bare remote beside this repository, which the first clone creates."""
+        remote = self.root.parent / "remote.git"
+        if not remote.exists():
+            self.git("add", ".")
+            self.git("commit", "--allow-empty", "-m", "Share")
+            self.git("clone", "--bare", ".", str(remote))
+            self.git("remote", "add", "origin", str(remote))
+        self.git("clone", *options, remote.as_uri(), str(self.root.parent / name))
+        return replace(self, root=self.root.parent / name)
+
     def git(self, *arguments):
-        return subprocess.run(["git", *arguments], check=True, capture_output=True).stdout.decode()
+        return subprocess.run(["git", *arguments], cwd=self.root, check=True, capture_output=True).stdout.decode()
 
     def write(self, path, content):
         file = self.root / path
@@ -93,6 +104,7 @@ class Project:
 
     def run(self, *arguments, expect=0):
         self.capture.readouterr()
+        self.monkeypatch.chdir(self.root)
         self.monkeypatch.setattr(sys, "argv", ["skillrl", *map(str, arguments)])
         try:
             main()
@@ -115,6 +127,14 @@ class Project:
         path = self.root.parent / "results.csv"
         table.write_csv(path)
         return self.json("record-result", path, *arguments)
+
+    def promote(self, edit, lift=0.2):
+        number = self.propose(edit)["round"]
+        self.record(summary(a1=1 + lift), "--round", number)
+        return self.json("promote")
+
+    def states(self):
+        return {round["round"]: round["state"] for skill in self.json("status")["skills"] for round in skill["rounds"]}
 
     def best_text(self):
         return self.git("show", f"{BEST}:{SKILL}")

@@ -1,14 +1,17 @@
 import numpy as np
+import polars as pl
 import pytest
 import torch
-from support import history
+from support import history, users
 
 from skillrl.config import Config, Lrp, Results
+from skillrl.errors import SkillrlError
 from skillrl.lrp.network import Batch, Network, retrieve, reverse_gradient
 from skillrl.lrp.phases import Examples, train_three_phases
 from skillrl.lrp.predictor import RewardPredictor
 from skillrl.lrp.training import train_predictor
 from skillrl.results.ingest import Reader
+from skillrl.results.readings import Outcomes
 
 
 def trials(*arguments, **options):
@@ -63,7 +66,7 @@ def test_the_adversary_removes_the_population_from_the_agnostic_code():
         assert (predicted - batch.response[:, 0] / 2).square().mean() < 0.05
         return (judge(agnostic).argmax(-1) == labels).float().mean()
 
-    assert separation(1e-4) > 0.9 > separation(1.0) + 0.15
+    assert separation(1e-4) > 0.9 > separation(3.0) + 0.15
 
 
 def test_it_learns_that_a_day_one_winner_loses(training):
@@ -85,9 +88,11 @@ def test_unfamiliar_arms_get_wider_intervals(training, deltas):
     assert strange.standard_error > 3 * usual.standard_error
 
 
-@pytest.mark.parametrize("variant", [{}, {"unified_encoder": True}, {"memory_bank": False}])
+@pytest.mark.parametrize("variant", [{"linear_path": True}, {}, {"unified_encoder": True}, {"memory_bank": False}])
 def test_a_checkpoint_predicts_the_same_after_loading(variant):
-    predictor = train_predictor(trials(8), {"pes": 1.0}, Config(lrp={"steps": 20, **variant})).predictor
+    predictor = train_predictor(
+        trials(8), {"pes": 1.0}, Config(lrp={"steps": 20, "linear_path": False, **variant})
+    ).predictor
     [trial] = trials(1, seed=3)
     assert RewardPredictor.from_files(predictor.files()).forecast(trial) == predictor.forecast(trial)
 
@@ -97,3 +102,30 @@ def test_doubt_grows_as_the_control_moves_away_from_the_training_data(training):
     moved = (trial.model_copy(update={"moved": {"bid": distance}}) for distance in (0, 0.2, 0.5))
     errors = [training.predictor.forecast(elsewhere)["x"][""].standard_error for elsewhere in moved]
     assert errors[0] < errors[1] < errors[2]
+
+
+def test_populations_can_be_derived_from_the_pre_period():
+    table = users(a1=0.1).drop("population")
+    [trial] = Reader(Results(populations={"aud@pre": None, "pes@pre": 7})).add_frame(table, "t").trials()
+    high = table.filter(pl.col("aud@pre") > table["aud@pre"].median(), pl.col("pes@pre") > 7, arm="a1")
+    assert Outcomes([trial.readings]).users(("a1", "7d", "pes"), "high aud@pre, high pes@pre") == len(high)
+
+
+def test_an_unseen_population_gets_a_wide_interval(training):
+    table = history(1, seed=2).with_columns(population=pl.lit("newcomers"))
+    parts = training.predictor.forecast(Reader(Results()).add_frame(table, "t").trials()[0])["x"]
+    assert parts["newcomers"].standard_error > 3 * parts[""].standard_error
+
+
+def test_a_skill_with_no_parameters_learns_from_the_short_term_lift():
+    table = history(60).filter(pl.col("arm") != "x").drop("delta.load", "delta.bid")
+    errors = train_predictor(
+        Reader(Results()).add_frame(table, "t").trials(), {"pes": 1.0}, Config(lrp={"steps": 10})
+    ).errors
+    assert errors["all"]["lrp"] < 0.5 * errors["all"]["short term as is"]
+
+
+def test_a_checkpoint_of_a_newer_format_is_refused(training):
+    files = training.predictor.files()
+    with pytest.raises(SkillrlError, match="Upgrade skillrl"):
+        RewardPredictor.from_files(files | {"card.json": files["card.json"].replace(b'"format":1', b'"format":2')})

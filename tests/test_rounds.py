@@ -7,23 +7,12 @@ from support import BEST, BID_UP, LOAD_UP, LOAD_UP_A_LITTLE, SKILL, TEXT, edit_f
 from skillrl.loop.best import branch_name
 
 
-@pytest.fixture
-def ads(project):
-    return project.with_skill()
-
-
 def ledger(project):
     return project.git("ls-tree", "-r", "--name-only", "skillrl-state").split()
 
 
 def lifts(project, *options):
     return {arm["arm"]: arm["lift"] for arm in project.json("score", *options)["arms"]}
-
-
-def promote_load(project):
-    project.propose(LOAD_UP)
-    project.record(summary(a1=1.2))
-    project.run("promote")
 
 
 def test_a_round_by_hand(ads):
@@ -155,7 +144,7 @@ def test_untested_prose_edits_are_not_combined(ads):
 
 
 def test_peoples_commits_are_merged_into_the_best_version(ads):
-    promote_load(ads)
+    ads.promote(LOAD_UP)
     ads.commit({SKILL: TEXT.replace("1.0", "0.9"), "other.txt": "new"})
     assert ads.propose(BID_UP)["control_parameters"] == {"load": 0.2, "bid": 0.9, "floor": 0.2}
     assert ads.git("diff", "--name-only", "HEAD", BEST).split() == [SKILL]
@@ -164,7 +153,7 @@ def test_peoples_commits_are_merged_into_the_best_version(ads):
 
 
 def test_a_squash_merge_is_recognised(ads):
-    promote_load(ads)
+    ads.promote(LOAD_UP)
     ads.propose(("load:item1:n1", "replace", "0.25"))
     ads.commit({SKILL: ads.best_text()})
     ads.record(summary(a1=1.3))
@@ -175,7 +164,7 @@ def test_a_squash_merge_is_recognised(ads):
 
 
 def test_merge_keeps_uncommitted_work(ads):
-    promote_load(ads)
+    ads.promote(LOAD_UP)
     ads.write(SKILL, TEXT + "Draft\n")
     assert "uncommitted" in ads.run("promote", "--merge", expect=1).err
     ads.git("checkout", SKILL)
@@ -186,7 +175,7 @@ def test_merge_keeps_uncommitted_work(ads):
 
 
 def test_a_feature_branchs_files_stay_out_of_the_best_branch(ads):
-    promote_load(ads)
+    ads.promote(LOAD_UP)
     ads.git("switch", "-c", "feature")
     ads.commit({"unfinished.py": "pass"})
     ads.propose(BID_UP)
@@ -216,3 +205,40 @@ def test_usage_mistakes(ads):
     assert "optimizer: unknown key 'rolouts'; the nearest valid one is 'rollouts'" in ads.refuses("status")
     ads.write("skillrl.yaml", "reward: {short: 1d")
     assert "not valid YAML" in ads.refuses("status")
+
+
+def test_a_clearly_better_arm_takes_the_place_of_an_earlier_winner(ads):
+    for edit in (LOAD_UP_A_LITTLE, ("load:item1:n1", "replace", "0.18"), LOAD_UP):
+        ads.propose(edit)
+    for number, lift in ((1, 0.1), (2, 0.105), (3, 0.2)):
+        ads.record(summary(a1=1 + lift), "--round", number)
+        ads.run("promote", expect=int(number == 2))
+    assert [entry["outcome"] for entry in ads.json("log")] == ["superseded", "rejected", "promoted"]
+    assert ads.best_text() == TEXT.replace("0.15", "0.2")
+
+
+@pytest.mark.parametrize("pooled", [True, False])
+def test_evidence_adds_up_over_rounds(project, pooled):
+    project.with_skill(search={"pool_evidence": pooled})
+    for last in (False, True):
+        project.propose(LOAD_UP)
+        project.record(summary(a1=1.026 + 0.001 * last))
+        decided = project.json("promote", expect=int(not (last and pooled)))
+    assert decided["decisions"][0]["lift"] == pytest.approx(0.0265 if pooled else 0.027)
+
+
+def test_the_hand_off_gives_a_split_that_the_gate_accepts(ads):
+    ads.propose(LOAD_UP, BID_UP, LOAD_UP_A_LITTLE, ("load:item3:n1", "replace", "0.3"))
+    table = pl.read_csv(ads.run("arms", "--csv").stdout)
+    assert table["share"].to_list() == pytest.approx([1 / 3] + [1 / 6] * 4) and table["load"][1] == 0.2
+    assert [arm["branch"] for arm in ads.json("arms")["arms"]] == table["branch"].to_list()
+    results = summary(a1=1.0, a2=1.0, a3=1.0, a4=1.0)
+    assert not ads.record(results.with_columns(n=pl.Series([20_000] + [10_000] * 4)))["warnings"]
+    assert "mismatch" in ads.record(results.with_columns(n=pl.Series([15_000] + [10_000] * 4)))["warnings"][0]
+
+
+def test_an_abandoned_round_takes_no_results(ads):
+    ads.propose(LOAD_UP)
+    ads.run("abandon", "--round", 1)
+    assert ads.states() == {1: "abandoned"} and "propose" in ads.json("status")["next"]
+    assert "abandoned" in ads.refuses("record-result", "--arm", "a1", "--metric", "pes@7d", "--n", 9, "--mean", 1)

@@ -13,10 +13,10 @@ class Feedback:
 
     def __init__(self, world, mode):
         self.world, self.mode, self.delay = world, mode, DELAYS[mode]
-        if mode == "lrp":
+        if mode == "lrp" and "predictor" not in world.shared:
             from skillrl.lrp.training import train_predictor
 
-            self.predictor = train_predictor(world.history, WEIGHTS, CONFIG).predictor
+            world.shared["predictor"] = train_predictor(world.history, WEIGHTS, CONFIG).predictor
 
     def test(self, settings, day):
         """Their lifts, which the caller may use `delay` days later."""
@@ -26,7 +26,7 @@ class Feedback:
             return list(self._lifts(readings).values())
         deltas = {arm: changes(self.world.start, setting) for arm, setting in arms.items()}
         early = [reading for reading in readings if reading.horizon == "1d"]
-        forecast = self.predictor.forecast(Trial(started_at=day, deltas=deltas, readings=early))
+        forecast = self.world.shared["predictor"].forecast(Trial(started_at=day, deltas=deltas, readings=early))
         return [forecast[arm][EVERYONE].lift for arm in arms]
 
     def history(self):

@@ -21,8 +21,9 @@ def peer(name, mode, world):
     if name in ("gepa", "skillopt"):
         {"gepa": text_peers.run_gepa, "skillopt": text_peers.run_skillopt}[name](feedback, edits=8)
     else:
-        unbounded = name == "gp" and world.has_history and mode != "day 1"
-        parameter_peers.run(name, feedback, reach=9 if unbounded else 1.2 if name == "cma-es" else 1)
+        reach = 1 if mode == "day 1" else {"cma-es": 1.5, "tpe": 1, "gp": 9 if world.has_history else 1}[name]
+        # The history's small changes crowd TPE's model. In the other modes it is also run with no history at all.
+        parameter_peers.run(name, feedback, reach, use_history=(name, mode) != ("tpe", "lrp"))
     return {}
 
 

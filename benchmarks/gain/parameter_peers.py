@@ -53,9 +53,9 @@ class CmaEs:
         self.strategy.tell([(point, -lift) for point, lift in zip(points, lifts, strict=True)])
 
 
-def run(name, feedback, reach):
+def run(name, feedback, reach, use_history=True):
     world = feedback.world
-    known = [(_unit(setting), lift) for setting, lift in [(world.start, 0.0), *feedback.history()]]
+    known = [(_unit(setting), lift) for setting, lift in [(world.start, 0.0), *feedback.history() * use_history]]
     if name == "cma-es":
         peer = CmaEs(world.seed, known, reach)
     else:

@@ -1,7 +1,7 @@
 """One simulated platform, the same for every method. It keeps the true values that no method sees."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, lru_cache
 
 import numpy as np
 from harness import EXAMPLES
@@ -55,10 +55,17 @@ class RememberingMarket(Market):
         return self._known[key]
 
 
+@lru_cache(maxsize=1)
+def shared_by_runs(scenario, seed):
+    """What is slow to make and the same for every method."""
+    return {"market": RememberingMarket(seed, SCENARIOS[scenario].drift)}
+
+
 class World:
     def __init__(self, scenario, seed, has_history):
         self.scenario, self.seed, self.has_history = SCENARIOS[scenario], seed, has_history
-        self.market = RememberingMarket(seed, self.scenario.drift)
+        self.shared = shared_by_runs(scenario, seed)
+        self.market = self.shared["market"]
         self.document = read(EXAMPLES / f"skills/{self.scenario.skill}.md")
         self.start = self.setting_of(self.document)
         self.random = np.random.default_rng([seed, 9])
@@ -78,10 +85,15 @@ class World:
         if setting != self.bests[-1][1]:
             self.bests.append((day, dict(setting)))
 
-    @cached_property
+    @property
     def history(self):
+        if self.has_history and "history" not in self.shared:
+            self.shared["history"] = self._past_trials()
+        return self.shared["history"] if self.has_history else []
+
+    def _past_trials(self):
         random, trials = np.random.default_rng([self.seed, 8]), []
-        for day, arms in past_experiments(WHITELIST, self.start, PAST_EXPERIMENTS * self.has_history, self.seed):
+        for day, arms in past_experiments(WHITELIST, self.start, PAST_EXPERIMENTS, self.seed):
             deltas = {arm: changes(arms[CONTROL], setting) for arm, setting in arms.items() if arm != CONTROL}
             readings = self._readings(arms, day, dict.fromkeys(arms, 1 / len(arms)), random)
             trials.append(Trial(name=f"day{day}", started_at=day, deltas=deltas, readings=readings))

@@ -105,6 +105,9 @@ def _rivals(space: Workspace, round: Round, arm: str) -> list[Promotion]:
     An arm of several edits replaces all that came since, so that the best version is the very one that was tested.
     """
     moved, rivals = set(round.deltas()[arm]), []
+    for move in space.ledger.all(BestMoved, round.round_id):
+        if move.action == "revert" and not (moved and moved.isdisjoint(round.deltas()[move.verdict.arm])):
+            raise Refused(f"the round's winner there, {move.verdict.arm}, was reverted")
     for other, move in promotions_since(space, round):
         theirs = other.deltas()[move.verdict.arm]
         if other.round_id == round.round_id and not (moved and theirs and space.config.search.several_winners):

@@ -77,7 +77,9 @@ class Sampler:
     def _advance(self, draft: _Draft, allowed: list[int] | None, distribution: Tensor) -> None:
         closed = [index for index, child in enumerate(draft.node.children.values()) if not child.unsampled]
         chances = distribution.index_fill(0, torch.tensor(closed, dtype=torch.long), -torch.inf).softmax(dim=-1)
-        index = int(torch.multinomial(chances, 1, generator=self._generator))
+        cumulative = chances.double().cumsum(dim=-1)  # far quicker than `multinomial` over a whole vocabulary
+        point = cumulative[-1] * torch.rand((), dtype=torch.float64, generator=self._generator)
+        index = int(torch.searchsorted(cumulative, point, right=True))
         draft.choices.append(
             Choice(position=len(draft.tokens), allowed=allowed, log_probability=float(distribution[index]))
         )
