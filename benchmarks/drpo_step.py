@@ -108,9 +108,7 @@ def compare(length):
         found[side] = seconds
         print(f"{length} tokens, {side}: {seconds:.2f} s, {on_gpu or memory:,.0f} MB", flush=True)
     best = min((found[side] for side in TRL_SIDES if side in found), default=float("nan"))
-    print(
-        f"{length} tokens: {best / found['ordinary']:.1f}x with the ordinary adapter, {best / found['activated']:.1f}x by default"
-    )
+    print(f"{length} tokens: ordinary {best / found['ordinary']:.1f}x, default {best / found['activated']:.1f}x")
     return best / found["activated"]
 
 

@@ -1,9 +1,6 @@
 """Time every command on a ledger of 500 rounds and on one of 5,000, with inputs ten times larger too."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import polars as pl

@@ -30,9 +30,7 @@ def main():
             times.append(seconds)
             print(f"{len(text):,} bytes: {len(opened)} arms in {seconds:.1f} s", flush=True)
     cold, *warm = times
-    print(
-        f"first {cold:.1f} s; then {arms} valid, distinct edits, median {statistics.median(warm):.1f} s, longest {max(warm):.1f} s"
-    )
+    print(f"first {cold:.1f} s; {arms} sound edits, median {statistics.median(warm):.1f} s, most {max(warm):.1f} s")
 
 
 if __name__ == "__main__":

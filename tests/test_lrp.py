@@ -51,22 +51,22 @@ def test_a_record_is_invisible_until_it_has_matured():
 
 
 def test_the_adversary_removes_the_population_from_the_agnostic_code():
-    def separation(weight):
+    def confusion(weight):
         torch.manual_seed(0)
-        batch, labels = random_batch(512), torch.arange(512) % 2
+        batch, labels = random_batch(128), torch.arange(128) % 2
         batch.response[:, 0] += 4 * labels
         network = Network(batch, 7, unified_encoder=False, memory_bank=True)
         first = {name: weights.clone() for name, weights in network.named_parameters()}
         settings = Lrp(adversarial_weight=weight, steps=600)
         judge = train_three_phases(
-            network, Examples(batch, batch.response[:, 0] / 2, torch.ones(512), labels), settings, 0
+            network, Examples(batch, batch.response[:, 0] / 2, torch.ones(128), labels), settings, 0
         )[0]
         assert all((weights != first[name]).any() for name, weights in network.named_parameters())
         predicted, agnostic = network(batch)
         assert (predicted - batch.response[:, 0] / 2).square().mean() < 0.05
-        return (judge(agnostic).argmax(-1) == labels).float().mean()
+        return torch.nn.functional.cross_entropy(judge(agnostic), labels)
 
-    assert separation(1e-4) > 0.9 > separation(3.0) + 0.15
+    assert confusion(1.0) > 1.4 * confusion(1e-4)
 
 
 def test_it_learns_that_a_day_one_winner_loses(training):

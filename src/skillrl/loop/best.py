@@ -57,7 +57,7 @@ def _merge_users_work(space: Workspace, skill: str, best: str, head: str, theirs
     git, first = space.repository, first_round(space, skill)
     fork = git.maybe("merge-base", best, head)
     # Another branch's files must not travel to the default branch through the best one.
-    at_home = first is None or first.user_branch in (None, git.current_branch())
+    at_home = first is None or first.user_branch == git.current_branch()
     if fork == head or (fork == best and at_home):
         return best if fork == head else head
     ours = git.read(best, skill) or b""

@@ -28,7 +28,7 @@ class DrpoReport:
             self.skipped[round.number] = outcome
         else:
             update = {"round": round.number, "adapter": outcome.version, "training": outcome.training}
-            self.updates.append(update | outcome.statistics)
+            self.updates.append(update | {"artifact": outcome.artifact} | outcome.statistics)
 
 
 def train_drpo(space: Workspace) -> DrpoReport:
