@@ -1,5 +1,6 @@
 """How fast each kind of adapter learns: DRPO on one prompt, with the simulator's true lifts as rewards."""
 
+import sys
 import time
 
 import numpy as np
@@ -50,6 +51,6 @@ def learn(activated, seed):
 
 if __name__ == "__main__":
     for kind in ("activated", "ordinary"):
-        for seed in (0, 1):
+        for seed in map(int, sys.argv[1:] or "0"):
             before, after, seconds = saved(f"adapters/{kind}-{seed}", lambda: learn(kind == "activated", seed))  # noqa: B023
             print(f"{kind}, seed {seed}: {before:+.2%} to {after:+.2%} in {seconds:.0f} s", flush=True)

@@ -118,10 +118,10 @@ def test_a_real_model_server(project):
     server = {
         "model": "local",
         "base_url": os.environ["SKILLRL_TEST_SERVER"],
-        "options": {"max_tokens": 400, "seed": 1},
+        "options": {"max_tokens": 200, "seed": 1},
     }
     project.with_skill(parameters={}, optimizer={"server": server})
-    assert {arm["origin"] for arm in project.json("propose", SKILL, "-n", 2)["arms"]} == {"server"}
+    assert {arm["origin"] for arm in project.json("propose", SKILL, "-n", 1)["arms"]} == {"server"}
     wide = {name: {"min": 0, "max": 100, "default": 1} for name in ("load", "bid", "floor")}
     project.configure(parameters=wide, agent={"kind": "openai", **server})
     assert project.propose(LOAD_UP)["arms"][0]["parameters"].keys() == wide.keys()

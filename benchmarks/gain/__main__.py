@@ -14,7 +14,8 @@ def runs():
     for seed in SEEDS:
         for scenario in SCENARIOS:
             for method in METHODS:
-                if method in PEERS | OURS or seed in ABLATION_SEEDS:
+                ignores_history = method.startswith(("gepa, day", "skillopt, day"))
+                if not ignores_history and (method in PEERS | OURS or seed in ABLATION_SEEDS):
                     yield "history", method, scenario, seed
                 if method == "skillrl, tiny model" or method.endswith(("day 1", "day 7")):
                     yield "cold", method, scenario, seed

@@ -112,6 +112,7 @@ def run_gepa(feedback, edits):
         adapter=adapter,
         custom_candidate_proposer=lambda candidate, *_: {"skill": proposer.edited(candidate["skill"], edits)},
         reflection_minibatch_size=1,
+        skip_perfect_score=False,
         sampling_strategy=IndependentSampling(ARMS * feedback.delay),
         stop_callbacks=lambda state: adapter.day + feedback.delay > RUN_DAYS,
         logger=Silent(),

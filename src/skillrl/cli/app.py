@@ -1,5 +1,7 @@
 """The `skillrl` command. Each subcommand imports what it needs when it runs, so that start-up stays quick."""
 
+import gc
+import io
 import sys
 from typing import Annotated
 
@@ -8,6 +10,9 @@ import typer
 from skillrl.cli import documents, handoff, reading, results, rounds, team, training
 from skillrl.errors import SkillrlError
 from skillrl.terminal import say
+
+# Imports and long ledgers make many objects and no garbage, and Python's default would scan them over and over.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
@@ -54,6 +59,9 @@ def skillrl(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="skillrl")
     except SkillrlError as error:

@@ -7,7 +7,7 @@ from skillrl.document.align import differing_ranges
 from skillrl.errors import SkillrlError
 from skillrl.loop.best import branch_name
 from skillrl.loop.carry import latest_verdicts
-from skillrl.loop.rounds import headings, rounds_of, standing_promotions, state_of, texts_of
+from skillrl.loop.rounds import headings, rounds_of, standing_promotions, state_of, text_name
 from skillrl.loop.workspace import Workspace
 from skillrl.results.readings import CONTROL
 from skillrl.store.events import BestMoved, Decision, Round
@@ -61,18 +61,23 @@ def blame(space: Workspace, skill: str) -> list[BlamedLine]:
         raise SkillrlError(f"{skill} is not committed. Check the path, or commit it first.")
     lines = data.splitlines()
     blamed = [BlamedLine(number, line.decode(errors="replace")) for number, line in enumerate(lines, 1)]
-    rounds = {round.round_id: round for round in headings(space, skill)}
-    for move in standing_promotions(space):
-        if (round := rounds.get(move.round_id)) is None:
-            continue
-        before, after = (text.splitlines() for text in texts_of(space, round, [CONTROL, move.verdict.arm]))
-        verdict = latest_verdicts(space, round.round_id).get(move.verdict.arm, move.verdict)
-        since = differing_ranges(after, lines)
-        written = [n for _, _, start, end in differing_ranges(before, after) for n in range(start, end)]
-        for index in written:
-            if not any(start <= index < end for start, end, _, _ in since):
-                now = index + sum((d - c) - (b - a) for a, b, c, d in since if b <= index)
-                blamed[now] = BlamedLine(
-                    now + 1, blamed[now].text, round.number, verdict.arm, verdict.lift, verdict.source, len(written)
-                )
+    numbers = {round.round_id: round.number for round in headings(space, skill)}
+    moves = [move for move in standing_promotions(space) if move.round_id in numbers]
+    texts = space.ledger.attachments([text_name(m.round_id, arm) for m in moves for arm in (CONTROL, m.verdict.arm)])
+    authors = {}
+    for move, before, after in zip(moves, texts[::2], texts[1::2], strict=True):
+        places, count = _surviving_lines(before.splitlines(), after.splitlines(), lines)
+        authors |= dict.fromkeys(places, (move, count))
+    for place, (move, count) in authors.items():
+        verdict = latest_verdicts(space, move.round_id).get(move.verdict.arm, move.verdict)
+        credit = numbers[move.round_id], verdict.arm, verdict.lift, verdict.source, count
+        blamed[place] = BlamedLine(place + 1, blamed[place].text, *credit)
     return blamed
+
+
+def _surviving_lines(before: list[bytes], after: list[bytes], today: list[bytes]) -> tuple[list[int], int]:
+    """Where the lines that an edit wrote stand today, and how many it wrote."""
+    written = [n for _, _, start, end in differing_ranges(before, after) for n in range(start, end)]
+    since = differing_ranges(after, today)
+    kept = (n for n in written if not any(start <= n < end for start, end, _, _ in since))
+    return [n + sum((d - c) - (b - a) for a, b, c, d in since if b <= n) for n in kept], len(written)

@@ -113,7 +113,8 @@ def score_table(sources: list[str], horizon: str | None) -> ScoreReport:
     controlled = [trial for trial in trials if any(reading.arm == CONTROL for reading in trial.readings)]
     if not controlled:
         raise SkillrlError(
-            f"{reader.origin} has no results for an arm named control. "
+            "".join(f"{warning} " for warning in reader.warnings)
+            + f"{reader.origin} has no results for an arm named control. "
             "Rename it, or map it in skillrl.yaml, such as `results: {arms: {baseline: control}}`."
         )
     scored = {trial.name: scorer.of_trial(trial) for trial in controlled}

@@ -1,5 +1,6 @@
 """What rows of both table layouts share: the experiment, arm and population that they belong to."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from math import isfinite
 from typing import Any
@@ -30,7 +31,7 @@ def label(value: object) -> str:
     """Spreadsheets hand over the id 3 as 3.0."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    return "" if value is None else " ".join(str(value).split())
+    return "" if value is None else " ".join(unicodedata.normalize("NFC", str(value)).split())
 
 
 def context_of(row: dict[str, Any], table: Table) -> Group:

@@ -115,17 +115,22 @@ def compare(
     if sum(reading.n for reading in treated + control) < _CUPED_MIN_USERS:
         covariates = []
     columns = [*weights, *covariates]
-    return _cuped(pool(treated, columns), pool(control, columns), np.array(list(weights.values())))
+    # Every arm is compared with the same control.
+    if (shared := (horizon, population, *columns)) not in outcomes.control_moments:
+        outcomes.control_moments[shared] = pool(control, columns)
+    return _cuped(pool(treated, columns), outcomes.control_moments[shared], np.array(list(weights.values())))
 
 
 def _cuped(treated: Moments, control: Moments, weights: np.ndarray) -> Estimate:
     """Remove what the pre-period predicts. The columns after the weighted ones are its covariates."""
     k, n, m = len(weights), treated.n, control.n
-    scatter = np.add(*((g.n - 1) * np.where(np.isnan(g.covariance), 0, g.covariance) for g in (treated, control)))
-    slope = np.linalg.lstsq(scatter[k:, k:], scatter[k:, :k] @ weights)[0] if len(scatter) > k else weights[:0]
-    adjusted = np.concatenate([weights, -slope])
-    baseline = float(slope @ (n * treated.mean[k:] + m * control.mean[k:])) / (n + m)
-    a, b = (float(np.maximum(adjusted @ g.covariance @ adjusted, 0)) / g.n for g in (treated, control))
+    adjusted, baseline = weights, 0.0
+    if len(treated.mean) > k:
+        scatter = np.add(*((g.n - 1) * np.where(np.isnan(g.covariance), 0, g.covariance) for g in (treated, control)))
+        slope = np.linalg.lstsq(scatter[k:, k:], scatter[k:, :k] @ weights)[0]
+        adjusted = np.concatenate([weights, -slope])
+        baseline = float(slope @ (n * treated.mean[k:] + m * control.mean[k:])) / (n + m)
+    a, b = (max(float(adjusted @ g.covariance @ adjusted), 0) / g.n for g in (treated, control))  # NaN stays NaN
     welch = (a + b) ** 2 / (a**2 / (n - 1) + b**2 / (m - 1)) if a + b > 0 else max(n + m - 2, 1)
     means = (float(adjusted @ group.mean) + baseline for group in (treated, control))
     return Estimate(next(means), next(means), a, b, welch, n, m)

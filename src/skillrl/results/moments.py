@@ -16,23 +16,21 @@ class Moments(NamedTuple):
 
 def pool(readings: Sequence[Reading], columns: Sequence[str]) -> Moments:
     """The moments that these columns would have had in one table of all the readings' users."""
-    if len(readings) == 1 and (only := readings[0]).covariance:
-        picked = [only.columns.index(column) for column in columns]
-        covariance = [[only.covariance[row][column] for column in picked] for row in picked]
-        return Moments(only.n, np.array([only.mean[index] for index in picked]), np.array(covariance))
-    counts = np.array([reading.n for reading in readings], dtype=float)
-    means = np.empty((len(readings), len(columns)))
-    scatter = np.zeros((len(columns), len(columns)))
-    for row, reading in enumerate(readings):
-        picked = [reading.columns.index(column) for column in columns]
-        means[row] = [reading.mean[index] for index in picked]
-        if reading.n > 1:
-            known = reading.covariance
-            scatter += (reading.n - 1) * np.array(known)[np.ix_(picked, picked)] if known else np.nan
+    groups = [_own_moments(reading, columns) for reading in readings]
+    if len(groups) == 1:
+        return groups[0]
+    counts, means = np.array([group.n for group in groups], dtype=float), np.array([group.mean for group in groups])
     total = counts.sum()
     mean = means[0] + counts @ (means - means[0]) / total  # exact when all groups agree
-    scatter += (counts[:, None] * (means - mean)).T @ (means - mean)
-    return Moments(int(total), mean, scatter / (total - 1) if total > 1 else scatter * np.nan)
+    between = (counts[:, None] * (means - mean)).T @ (means - mean)
+    scatter = sum(((group.n - 1) * group.covariance for group in groups if group.n > 1), between)
+    return Moments(int(total), mean, scatter / (total - 1))
+
+
+def _own_moments(reading: Reading, columns: Sequence[str]) -> Moments:
+    picked, known = [reading.columns.index(column) for column in columns], reading.covariance
+    covariance = [[known[row][column] if known else np.nan for column in picked] for row in picked]
+    return Moments(reading.n, np.array([reading.mean[index] for index in picked]), np.array(covariance))
 
 
 def merge(readings: Sequence[Reading]) -> Reading:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from math import isclose
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -87,6 +88,7 @@ class Outcomes:
 
     def __init__(self, batches: Sequence[Sequence[Reading]]) -> None:
         self.batches = [by_series(batch) for batch in batches]
+        self.control_moments: dict[tuple[str, ...], Any] = {}  # a cache for `lift.compare`
         self.series = {key: readings for batch in self.batches for key, readings in batch.items()}
         self.arms = list(dict.fromkeys(arm for arm, _, _ in self.series if arm != CONTROL))
         self.metrics = list(dict.fromkeys(metric for _, _, metric in self.series))
