@@ -11,6 +11,7 @@ from skillrl.loop.rounds import USER, first_round, headings, rounds_of, texts_of
 from skillrl.loop.workspace import Workspace
 from skillrl.store.branches import Move, move_branches
 from skillrl.store.events import BestMoved, BestSet, Round
+from skillrl.terminal import say
 
 
 def branch_name(skill: str, leaf: str) -> str:
@@ -36,6 +37,8 @@ def caught_up_best(space: Workspace, skill: str) -> Best:
     tip, latest = git.tip(branch), latest_best(space, skill)
     # Hosts delete a branch when its pull request is merged; the ledger remembers where it was.
     last = tip or (latest and git.resolve(f"{latest.commit}^{{commit}}"))
+    if latest and not last:
+        say(f"{branch} is gone, as after a merged pull request, so the best version starts again from your commit")
     commit = _merge_users_work(space, skill, last, head, theirs) if last else head
     return Best(commit, head, Move(branch, commit, tip))
 
@@ -79,7 +82,7 @@ def merge_texts(skill: str, common: bytes, best: bytes, theirs: bytes) -> bytes:
         branch = branch_name(skill, "best")
         raise CheckFailed(
             f"{skill}: your commits and {branch} both changed the text near line {conflict.line}. "
-            f"Run `git merge {branch}` and resolve it, or drop the promotions with `git branch -f {branch} HEAD`."
+            f"Run `git merge {branch}` and resolve it; with `-X ours`, your text wins."
         ) from conflict
 
 

@@ -66,9 +66,9 @@ class _Best:
             parameters=self.parameters(text, arm.arm),
             commit=self.space.repository.commit([self.parent], {round.skill: text}, message),
         )
-        why = {"passed": False, "reason": f"round {round.number}, {arm.arm} did better and took its place"}
+        why = f"round {round.number}, {arm.arm} did better and took its place"
         gone = [
-            move.model_copy(update={"round_id": r.round_id, "action": "supersede", "verdict": v.model_copy(update=why)})
+            move.model_copy(update={"round_id": r.round_id, "action": "supersede", "verdict": v.overruled(why)})
             for r, v in superseded
         ]
         self.space.ledger.append([*gone, move], message, [Move(self.branch, move.commit, self.tip)])

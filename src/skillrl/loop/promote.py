@@ -94,7 +94,7 @@ def _decide(space: Workspace, round: Round, scorer: Scorer) -> Ruling:
             if verdict.passed or must_go:
                 ruling.moves.append((take_back if must_go else add_to_best)(space, round, verdict))
         except Refused as obstacle:
-            verdict = verdict.model_copy(update={"passed": False, "reason": f"{verdict.reason}, but {obstacle}"})
+            verdict = verdict.overruled(f"{verdict.reason}, but {obstacle}")
             if must_go:
                 ruling.warnings.append(f"Round {round.number}, {score.arm} was not reverted: {verdict.reason}.")
         ruling.verdicts.append(verdict)
@@ -132,7 +132,7 @@ def revert(space: Workspace, skill: str | None, number: int | None, arm_id: str 
     if not matching:
         raise CheckFailed("There is no such promotion to revert. `skillrl log --outcome promoted` lists them.")
     [round] = in_full(space, [rounds[matching[-1].round_id]])
-    verdict = matching[-1].verdict.model_copy(update={"passed": False, "reason": "reverted by hand"})
+    verdict = matching[-1].verdict.overruled("reverted by hand")
     try:
         return Ruling(round, [verdict], [take_back(space, round, verdict)])
     except Refused as obstacle:

@@ -1,7 +1,7 @@
 """Fill a round with edits that the policy samples."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
@@ -34,12 +34,15 @@ def add_sampled_arms(lineup: Lineup, experience: Experience, size: int, round_id
     seed = settings.seed * 1_000_003 + 2 * space.ledger.count(Round)
     adapter = _practise(experience, policy, view, seed + 1) or adapter
 
-    offers = _offers(Sampler(policy, view.prompt, view.grammar(), settings.temperature, seed), experience, count)
+    sampler = Sampler(policy, view.prompt, view.grammar(), settings.temperature, seed)
+    offers = (
+        _screened_offers(sampler, experience, count) if _screens(experience, count) else _raw_offers(sampler, count)
+    )
     tested: list[Rollout] = []
     refused: list[Rollout] = []
-    first = next(offers, None)  # which may add combined arms
-    batch = [first, *islice(offers, size - len(lineup.candidates) - 1)] if first else []
-    while batch and len(refused) <= _REFUSALS_PER_ARM * count + 8:
+    while len(refused) <= _REFUSALS_PER_ARM * count + 8 and (
+        batch := list(islice(offers, size - len(lineup.candidates)))
+    ):
         lineup.prepare([sample.edit for sample in batch])
         for sample in batch:
             try:
@@ -47,7 +50,6 @@ def add_sampled_arms(lineup: Lineup, experience: Experience, size: int, round_id
                 tested.append(sample.rollout.model_copy(update={"arm": f"a{len(lineup.candidates)}"}))
             except Refused:
                 refused.append(sample.rollout)
-        batch = list(islice(offers, size - len(lineup.candidates)))
     return Samples(
         round_id=round_id,
         model=policy.name,
@@ -62,21 +64,26 @@ def _changes(experience: Experience, samples: list[Sample]) -> list[Change]:
     return experience.changes([sample.edit for sample in samples], [sample.setting for sample in samples])
 
 
-def _offers(sampler: Sampler, experience: Experience, count: int) -> Iterator[Sample]:
-    lineup, search = experience.lineup, experience.lineup.space.config.search
-    # Wordings are slow to draw and to compare, which pays only once there is something to go by.
-    screening = search.candidates > count and (lineup.sets_parameters or experience.effects.is_informed)
-    for draw in range(_DRAWS):
-        samples = sampler.draw(search.candidates if screening else count + count // 2)
-        if not screening:
-            yield from samples
-            continue
-        effects, changes = experience.effects, _changes(experience, samples)
-        if not draw:
-            effects.expect_results([Change(lineup.parameters, arm.parameters) for arm in lineup.candidates])
-            room = min(int(search.combined_share * count), count - 1) * lineup.sets_parameters
-            add_combined_arms(experience, [sample.edit for sample in samples], changes, room)
-        yield from (samples[index] for index in screen(changes, effects, experience.running))
+def _screens(experience: Experience, count: int) -> bool:
+    """Wordings are slow to draw and to compare, which pays only once there is something to go by."""
+    lineup = experience.lineup
+    return lineup.space.config.search.candidates > count and (lineup.sets_parameters or experience.effects.is_informed)
+
+
+def _raw_offers(sampler: Sampler, count: int) -> Iterator[Sample]:
+    return (sample for _ in range(_DRAWS) for sample in sampler.draw(count + count // 2))
+
+
+def _screened_offers(sampler: Sampler, experience: Experience, count: int) -> Iterator[Sample]:
+    """Adds the combined arms at once, and offers single edits for the rest."""
+    lineup, effects, search = experience.lineup, experience.effects, experience.lineup.space.config.search
+    first = sampler.draw(search.candidates)
+    effects.expect_results([Change(lineup.parameters, arm.parameters) for arm in lineup.candidates])
+    if lineup.sets_parameters:
+        room = min(int(search.combined_share * count), count - 1)
+        add_combined_arms(experience, [sample.edit for sample in first], _changes(experience, first), room)
+    pools = chain([first], (sampler.draw(search.candidates) for _ in range(_DRAWS - 1)))
+    return (pool[n] for pool in pools for n in screen(_changes(experience, pool), effects, experience.running))
 
 
 def _practise(experience: Experience, policy: Policy, view: View, seed: int) -> Adapter | None:

@@ -2,19 +2,17 @@
 
 import random
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
-from skillrl.document.align import Conflict, merge
-from skillrl.errors import Refused, SkillrlError
-from skillrl.loop.arms import document_at, parameters_of
-from skillrl.loop.best import branch_name, latest_best
+from skillrl.errors import SkillrlError
+from skillrl.loop.best import branch_name
 from skillrl.loop.cleanup import arms_behind, remove_finished_branches
-from skillrl.loop.rounds import headings, latest_state, standing_promotions
+from skillrl.loop.published_best import merge_published_best
+from skillrl.loop.rounds import headings
 from skillrl.loop.workspace import Workspace
 from skillrl.store.branches import Move, move_branches
-from skillrl.store.events import BestMoved, BestSet, Event, Renumbered, Round
+from skillrl.store.events import Renumbered, Round
 from skillrl.store.git import GitError
 from skillrl.store.ledger import BRANCH, Ledger
 
@@ -74,7 +72,7 @@ def _take_in(space: Workspace, theirs: dict[str, str], report: Synced) -> None:
     _renumber(space, remote_ledger, report)
     for skill in dict.fromkeys(heading.skill for heading in headings(space)):
         if tip := theirs.get(branch_name(skill, "best")):
-            _merge_best(space, skill, tip, remote_ledger, report)
+            report.notes += merge_published_best(space, skill, tip, remote_ledger)
     local = git.refs("refs/heads/")
     running = [arm for arm, is_over in arms_behind(space, theirs) if not is_over and arm.branch not in local]
     move_branches(git, [Move(arm.branch, arm.commit) for arm in running])
@@ -96,45 +94,6 @@ def _renumber(space: Workspace, remote: Ledger, report: Synced) -> None:
         taken.add(heading.number)
     if events:
         space.ledger.append(events, "Renumber rounds that were opened at the same time")
-
-
-def _merge_best(space: Workspace, skill: str, theirs: str, remote: Ledger, report: Synced) -> None:
-    git, branch = space.repository, branch_name(skill, "best")
-    ours, dropped = git.tip(branch), []
-    commit = ours if ours and git.contains(ours, theirs) else theirs
-    if ours and commit == theirs and not git.contains(theirs, ours):
-        fork = git.maybe("merge-base", ours, theirs)
-        common, own, published = ((git.read(at, skill) if at else None) or b"" for at in (fork, ours, theirs))
-        try:
-            text = merge(common, own, published)
-        except Conflict as conflict:
-            text, ids = published, {heading.round_id for heading in headings(space, skill)}
-            shared = {(move.round_id, move.verdict.arm) for move in remote.all(BestMoved)}
-            dropped = [
-                m for m in standing_promotions(space) if m.round_id in ids and (m.round_id, m.verdict.arm) not in shared
-            ]
-            report.notes.append(
-                f"{skill}: another clone's promotions and yours clash near line {conflict.line}. "
-                f"The published ones stand, and {len(dropped)} of yours were taken back."
-            )
-        commit = git.commit(
-            [theirs, ours], {skill: text}, "Merge another clone's promotions", git.merged_tree(theirs, ours)
-        )
-    recorded = latest_best(space, skill)
-    assert recorded is not None
-    events: list[Event] = []
-    if dropped or git.resolve(f"{recorded.commit}:{skill}") != git.resolve(f"{commit}:{skill}"):
-        parameters = recorded.parameters
-        with suppress(Refused):
-            parameters = parameters_of(space, document_at(space, commit, skill), latest_state(space, skill))
-        why = {"passed": False, "reason": "it clashed with a promotion that another clone had published"}
-        events += [
-            m.model_copy(update={"action": "revert", "verdict": m.verdict.model_copy(update=why)}) for m in dropped
-        ]
-        events.append(BestSet(round_id=recorded.round_id, commit=commit, parameters=parameters))
-        space.ledger.append(events, f"Merge the best versions of {skill}", [Move(branch, commit, ours)])
-    else:
-        move_branches(git, [Move(branch, commit, ours)])
 
 
 def _push(space: Workspace, remote: str, theirs: dict[str, str], report: Synced) -> None:

@@ -120,6 +120,9 @@ class Verdict(Record):
     source: Source | None = None
     error: float | None = None  # the lift's standard error
 
+    def overruled(self, reason: str) -> "Verdict":
+        return self.model_copy(update={"passed": False, "reason": reason})
+
 
 class Decision(RoundEvent):
     results_seen: int
