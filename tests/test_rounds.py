@@ -242,3 +242,11 @@ def test_an_abandoned_round_takes_no_results(ads):
     ads.run("abandon", "--round", 1)
     assert ads.states() == {1: "abandoned"} and "propose" in ads.json("status")["next"]
     assert "abandoned" in ads.refuses("record-result", "--arm", "a1", "--metric", "pes@7d", "--n", 9, "--mean", 1)
+
+
+def test_a_rounds_winner_is_not_replaced_on_the_strength_of_an_older_decision(ads):
+    ads.propose(LOAD_UP, LOAD_UP_A_LITTLE)
+    ads.record(summary(a1=1.0, a2=1.0))
+    ads.run("promote", expect=1)
+    ads.record(summary(a1=1.3, a2=1.2))
+    assert [move["arm"] for move in ads.json("promote")["promoted"]] == ["a1"]

@@ -6,7 +6,7 @@ from typing import Any
 from skillrl.document.align import differing_ranges
 from skillrl.errors import SkillrlError
 from skillrl.loop.best import branch_name
-from skillrl.loop.carry import latest_verdicts
+from skillrl.loop.carry import latest_verdicts, verdict_today
 from skillrl.loop.rounds import headings, rounds_of, standing_promotions, state_of, text_name
 from skillrl.loop.workspace import Workspace
 from skillrl.results.readings import CONTROL
@@ -69,7 +69,7 @@ def blame(space: Workspace, skill: str) -> list[BlamedLine]:
         places, count = _surviving_lines(before.splitlines(), after.splitlines(), lines)
         authors |= dict.fromkeys(places, (move, count))
     for place, (move, count) in authors.items():
-        verdict = latest_verdicts(space, move.round_id).get(move.verdict.arm, move.verdict)
+        verdict = verdict_today(space, move)
         credit = numbers[move.round_id], verdict.arm, verdict.lift, verdict.source, count
         blamed[place] = BlamedLine(place + 1, blamed[place].text, *credit)
     return blamed

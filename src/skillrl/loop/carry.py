@@ -22,6 +22,12 @@ def latest_verdicts(space: Workspace, round_id: str) -> dict[str, Verdict]:
     return {verdict.arm: verdict for verdict in decision.verdicts} if decision else {}
 
 
+def verdict_today(space: Workspace, move: BestMoved) -> Verdict:
+    """A promotion's verdict, or the one that later results have given its arm."""
+    decided_since = space.ledger.time(Decision, move.round_id) > space.ledger.written(move)
+    return latest_verdicts(space, move.round_id)[move.verdict.arm] if decided_since else move.verdict
+
+
 def carried(space: Workspace, text: bytes, round: Round, arm: str, undo: bool = False) -> bytes:
     """The text with an arm's edit, or its undoing, made wherever its lines have got to."""
     before, after = texts_of(space, round, [arm, CONTROL] if undo else [CONTROL, arm])
@@ -114,7 +120,7 @@ def _rivals(space: Workspace, round: Round, arm: str) -> list[Promotion]:
             raise Refused(f"{move.verdict.arm} won this round, and only changes to different parameters add up")
         if round.arm(arm).origin == "combined" or not moved.isdisjoint(theirs):
             moved |= theirs.keys()
-            rivals.append((other, latest_verdicts(space, other.round_id).get(move.verdict.arm, move.verdict)))
+            rivals.append((other, verdict_today(space, move)))
     return rivals
 
 

@@ -4,7 +4,7 @@ from bisect import bisect
 from math import prod
 
 from skillrl.loop.attribution import fates
-from skillrl.loop.carry import latest_verdicts
+from skillrl.loop.carry import verdict_today
 from skillrl.loop.rounds import headings, rounds_of, state_of, texts_of
 from skillrl.loop.score import Scorer
 from skillrl.loop.status import status
@@ -71,7 +71,7 @@ def _progress(space: Workspace, skill: str) -> list[tuple[float, float]]:
     standing: dict[tuple[str, str], float] = {}
     lifts = {played[0].number - 1: 0.0}
     for move in moves:
-        verdict = latest_verdicts(space, move.round_id).get(move.verdict.arm, move.verdict)
+        verdict = verdict_today(space, move)
         standing[move.round_id, verdict.arm] = 1 + (verdict.lift or 0) * (move.action == "promote")
         lifts[played[bisect(opened, ledger.written(move)) - 1].number] = prod(standing.values()) - 1
     return sorted((lifts | {played[-1].number: prod(standing.values()) - 1}).items())

@@ -38,9 +38,9 @@ class Ruling:
             verdict, done = move.verdict, {"promote": "Promoted", "revert": "Reverted"}[move.action]
             lift = "" if verdict.lift is None else f", {verdict.lift:+.2%} {verdict.source}"
             why = f": {verdict.reason}" if move.action == "revert" else ""
-            lines.append(
-                f"{done} round {self.round.number}, {verdict.arm} ({self.round.describe(verdict.arm)}){lift}{why}"
-            )
+            moved = len(self.round.deltas()[verdict.arm])
+            change = f"{moved} parameters" if moved > 2 else self.round.describe(verdict.arm)
+            lines.append(f"{done} round {self.round.number}, {verdict.arm} ({change}){lift}{why}")
         return lines
 
 

@@ -28,7 +28,7 @@ _REFUSALS_PER_ARM = 4  # an agent call may cost money
 def add_sampled_arms(lineup: Lineup, experience: Experience, size: int, round_id: str, start_again: bool) -> Samples:
     space, settings, count = lineup.space, lineup.space.config.optimizer, size - len(lineup.candidates)
     policy, adapter = open_policy(space, start_again)
-    say(f"Optimizer: {policy.name}")
+    space.remember("model named", policy.name, lambda: say(f"Optimizer: {policy.name}"))
     view = choose_view(lineup, policy, experience.lessons, experience.spent, count)
     adapter = adapter or new_adapter(space, policy, view)
     seed = settings.seed * 1_000_003 + 2 * space.ledger.count(Round)

@@ -71,8 +71,7 @@ def _rule_edits(
     """Each edit with the rules that it would leave. The simplest way to an effect comes first."""
     numbers = {block.start: block for block in blocks if block.kind == "number"}
     editable = [rule for rule in rules if rule.offset in numbers]
-    for block in dict.fromkeys(rule.block for rule in editable):
-        yield (Edit(block.address, "delete"), [rule for rule in rules if not block.start <= rule.offset < block.end])
+    yield from _deletions(rules, [rule for rule in editable if rule.verb != "set"])
     for rule in editable:
         limits = whitelist[rule.parameter]
         per_unit = abs(rule.unit) * (abs(current[rule.parameter]) if rule.verb == "scale" else 1)
@@ -82,6 +81,8 @@ def _rule_edits(
             changed = [replace(other, written=float(text)) if other is rule else other for other in rules]
             number = numbers[rule.offset]
             yield Edit(number.address, "replace", _padded_like(document.text(number), text)), changed
+    # A setting's sentence often says why, so it goes only where no new number would do.
+    yield from _deletions(rules, [rule for rule in editable if rule.verb == "set"])
     places = [block for block in blocks if block.kind == "section"]
     for name, limits in whitelist.items():
         if not places or any(r.parameter == name and r.verb == "set" and not r.conditions for r in rules):
@@ -93,6 +94,11 @@ def _rule_edits(
             added = Rule(place, name, "set", float(text), 1, place.end)
             edit = Edit(place.address, action, f"{'' if kin else '- '}Set `{name}` to {text}.")
             yield edit, sorted([*rules, added], key=lambda rule: rule.offset)
+
+
+def _deletions(rules: list[Rule], unwanted: list[Rule]) -> Iterator[tuple[Edit, list[Rule]]]:
+    for block in dict.fromkeys(rule.block for rule in unwanted):
+        yield Edit(block.address, "delete"), [rule for rule in rules if not block.start <= rule.offset < block.end]
 
 
 def _counts_things(whitelist: Whitelist, name: str) -> bool:
