@@ -62,23 +62,15 @@ def print_tables():
     with_history = {method: best_use_of_history(method) for method in OURS | PEERS}
     comparison(with_history)
     comparison({method: results("cold", method) for method in OURS | PEERS})
-    if (runs := with_history["skillrl"]) and (paper := with_history["paper preset"]):
-        reached = curve(paper).max()
-        days = [1 + int(np.argmax(curve(side) >= reached)) for side in (paper, runs)]
-        print(f"Arms to reach {reached:.1f}%: paper preset {ARMS * days[0]}, skillrl {ARMS * days[1]}")
-        for key in ("trained", "warm-started", "random", "headroom"):
-            print(key, with_margin([100 * run[key] for run in runs.values()], 2))
-        print(
-            "trained less warm-started",
-            with_margin([100 * (r["trained"] - r["warm-started"]) for r in runs.values()], 2),
-        )
-        plot(
-            {
-                name: curve(runs)
-                for name, runs in with_history.items()
-                if runs and name.endswith(("skillrl", "day 7", "preset"))
-            }
-        )
+    own = next((name for name in OURS if with_history[name]), None)
+    if own and (paper := with_history["paper preset"]):
+        # Half of the preset's final lift, then all of it.
+        for target in (curve(paper)[-1] / 2, curve(paper)[-1]):
+            days = [1 + int(np.argmax(curve(side) >= target)) for side in (paper, with_history[own])]
+            print(f"Arms to reach {target:.1f}%: paper preset {ARMS * days[0]}, {own} {ARMS * days[1]}")
+        shown = [own, "paper preset", *(name for name in PEERS if name.endswith("day 7"))]
+        plot({name: curve(with_history[name]) for name in shown if with_history[name]}, own)
+    print_the_default_model()
     if base := results("history", "skillrl, tiny model", ABLATION_SEEDS):
         print(f"\nDefault: {means(base).mean():.1f}\n\n| Variant | Change in mean lift | Traffic lost |\n|---|---|---|")
         variants = {name: results("history", name, ABLATION_SEEDS) for name in ["skillrl, tiny model", *ABLATIONS]}
@@ -88,7 +80,19 @@ def print_tables():
                 print(f"| {name} | {with_margin(means(runs) - means(base))} | {loss:.2f} |")
 
 
-def plot(curves):
+def print_the_default_model():
+    """On the seeds that it has been run on, since each takes ten minutes of one core."""
+    seeds = [seed for seed in SEEDS if results("history", "skillrl", [seed])]
+    runs, tiny = (results("history", name, seeds) for name in ("skillrl", "skillrl, tiny model"))
+    if runs and tiny:
+        print(
+            f"\nDefault model, {len(runs)} runs: {with_margin(means(runs) - means(tiny))} over tiny"
+        )
+        for key in ("trained", "warm-started", "random", "headroom"):
+            print(key, *(f"{100 * run[key]:+.2f}" for run in runs.values()))
+
+
+def plot(curves, own):
     import altair as alt
 
     order = sorted(curves, key=lambda name: -curves[name].mean())
@@ -99,5 +103,5 @@ def plot(curves):
         x=alt.X("day:Q", title="Day", scale=alt.Scale(domain=[1, RUN_DAYS], nice=False)),
         y=alt.Y("lift:Q", title="Long-term lift, %"),
         color=alt.Color("method:N", sort=order, title=None),
-        size=alt.when(alt.datum.method == "skillrl").then(alt.value(4)).otherwise(alt.value(1.5)),
+        size=alt.when(alt.datum.method == own).then(alt.value(4)).otherwise(alt.value(1.5)),
     ).save(RESULTS / "gain.png", scale_factor=1.5)

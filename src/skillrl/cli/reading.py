@@ -55,7 +55,9 @@ def log(
 
 
 def blame(file: Path, as_json: Json = False) -> None:
-    """Show the best version, with the edit and the lift behind each line.
+    """Show the edit and the lift behind each line.
+
+    The lines are those of the best version.
 
     Example: skillrl blame skills/bid.md
     """

@@ -65,7 +65,9 @@ def score(
     detail: Annotated[bool, typer.Option("--detail", help="Also show each metric and population.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Show each arm's long-term lift over the control; by default, for the latest results.
+    """Show each arm's long-term lift over the control.
+
+    By default, for the latest results.
 
     Example: skillrl score --round 3 --detail
     """

@@ -119,7 +119,7 @@ def revert(
     arm: Annotated[str | None, typer.Option(help="The arm's id.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Take a promotion back from the best branch; by default, the latest.
+    """Take a promotion back; by default, the latest.
 
     Example: skillrl revert --round 3 --arm a2
     """
@@ -164,7 +164,7 @@ def demo(
     rounds: Annotated[int, typer.Option(min=1)] = 12,
     as_json: Json = False,
 ) -> None:
-    """Run the whole loop on the ads simulator, in a new repository.
+    """Run the whole loop on the simulator, in a new repo.
 
     Example: skillrl demo /tmp/try-skillrl
     """

@@ -88,10 +88,12 @@ def _model_file(name: str) -> str:
         Path(HF_HUB_CACHE, f"models--{DEFAULT_MODEL.replace('/', '--')}").glob(f"snapshots/*/{name}"), None
     ):
         return str(cached)
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     say(f"Downloading {name} of {DEFAULT_MODEL}, once")
     try:
+        # A download tries again for half a minute, which would hold up every commit that is made offline.
+        get_hf_file_metadata(hf_hub_url(DEFAULT_MODEL, name))
         return hf_hub_download(DEFAULT_MODEL, name)
     except Exception as error:  # the hub raises its HTTP client's errors as well as its own
         raise ModelUnavailable(DEFAULT_MODEL) from error
