@@ -85,9 +85,7 @@ def print_the_default_model():
     seeds = [seed for seed in SEEDS if results("history", "skillrl", [seed])]
     runs, tiny = (results("history", name, seeds) for name in ("skillrl", "skillrl, tiny model"))
     if runs and tiny:
-        print(
-            f"\nDefault model, {len(runs)} runs: {with_margin(means(runs) - means(tiny))} over tiny"
-        )
+        print(f"\nDefault model, {len(runs)} runs: {with_margin(means(runs) - means(tiny))} over tiny")
         for key in ("trained", "warm-started", "random", "headroom"):
             print(key, *(f"{100 * run[key]:+.2f}" for run in runs.values()))
 

@@ -47,6 +47,10 @@ class Model:
             luck[rows] = path.luck(inputs.rows(rows), target_errors[rows])
             surprise[rows] = path.surprise(inputs.rows(rows))
         correction = self.network.predict(inputs) if self.network else 0 * linear
+        if self.network and self.paths:
+            # No change has no lift. Whatever the network says of one is an offset that training left behind.
+            still = {name: 0 * getattr(inputs, name) for name in ("signals", "action", "trajectory")}
+            correction -= self.network.predict(inputs._replace(**still))
         linear, correction = linear * encoding.target_scale, correction * encoding.target_scale
         doubt = np.hypot(np.sqrt(variance) * encoding.target_scale, surprise * encoding.signal_scale)
         size = np.maximum(np.abs(linear + correction), np.abs(inputs.signals.sum(axis=1)) * encoding.signal_scale)

@@ -17,7 +17,7 @@ from skillrl.results.readings import EVERYONE, Trial
 MIN_EXPERIMENTS = 4
 _HELD_OUT_SHARE = 0.3
 _MIN_HELD_OUT_ARMS = 8  # on fewer, beating the baselines is too often luck
-_CLEARLY = 3  # standard errors
+_CLEARLY, _FEWEST_TO_TELL = 3, 8  # standard errors, and experiments
 _CURVE_POINTS = 20
 
 ErrorTable = dict[str, dict[str, float]]  # by population, then by method
@@ -118,8 +118,10 @@ def _network_share(cells: Sequence[Cell], prediction: Prediction) -> float:
     observed = np.array([cell.target for cell in cells]) - prediction.luck
     squares = {share: (observed - prediction.lifts(share))[rows] ** 2 for share in (0, 0.5, 1)}
     share = min(squares, key=lambda share: squares[share].mean())
-    saved = squares[0] - squares[share]
-    return share if saved.mean() > _CLEARLY * saved.std() / len(rows) ** 0.5 and len(rows) >= _MIN_HELD_OUT_ARMS else 0
+    # An experiment's arms share their control's luck, so together they are one piece of evidence.
+    experiments = np.unique([id(cells[row].trial) for row in rows], return_inverse=True)[1]
+    saved = np.bincount(experiments, squares[0] - squares[share])
+    return share if len(saved) >= _FEWEST_TO_TELL and saved.mean() > _CLEARLY * saved.std() / len(saved) ** 0.5 else 0
 
 
 def _calibrate(cells: Sequence[Cell], prediction: Prediction, share: float) -> dict[str, Errors]:
