@@ -64,7 +64,7 @@ def blame(space: Workspace, skill: str) -> list[BlamedLine]:
     numbers = {round.round_id: round.number for round in headings(space, skill)}
     moves = [move for move in standing_promotions(space) if move.round_id in numbers]
     texts = space.ledger.attachments([text_name(m.round_id, arm) for m in moves for arm in (CONTROL, m.verdict.arm)])
-    authors = {}
+    authors: dict[int, tuple[BestMoved, int]] = {}
     for move, before, after in zip(moves, texts[::2], texts[1::2], strict=True):
         places, count = _surviving_lines(before.splitlines(), after.splitlines(), lines)
         authors |= dict.fromkeys(places, (move, count))

@@ -120,7 +120,7 @@ class Experience:
         if self.lineup.wording_matters:
             control = parse(texts_of(space, round, [CONTROL])[0], round.skill)
             texts = list(meaning.meanings([(control, arm.edit) for arm in round.arms], space.config.cost.embedder))
-        observations = []
+        observations: list[tuple[str, Observation]] = []
         for arm, text in zip(round.arms, texts, strict=True):
             change = Change(round.parameters, arm.parameters, None if arm.origin in _SEVERAL else text)
             observations += self._observed(change, outcomes, arm.arm, round.round_id, 0)
