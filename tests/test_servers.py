@@ -118,11 +118,12 @@ def test_a_real_model_server(project):
     server = {
         "model": "local",
         "base_url": os.environ["SKILLRL_TEST_SERVER"],
-        "options": {"max_tokens": 200, "seed": 1},
+        "options": {"max_tokens": 200, "repeat_penalty": 1.2},
     }
     project.with_skill(parameters={}, optimizer={"server": server})
     assert {arm["origin"] for arm in project.json("propose", SKILL, "-n", 1)["arms"]} == {"server"}
-    wide = {name: {"min": 0, "max": 100, "default": 1} for name in ("load", "bid", "floor")}
+    # A small model's numbers are arbitrary; what counts is that they arrive.
+    wide = {name: {"min": -1e300, "max": 1e300, "default": 1} for name in ("load", "bid", "floor")}
     project.configure(parameters=wide, agent={"kind": "openai", **server})
     assert project.propose(LOAD_UP)["arms"][0]["parameters"].keys() == wide.keys()
 

@@ -30,6 +30,8 @@ def lead(work: Callable[[], None]) -> None:
             while job := _broadcast(None):
                 job[0](*job[1], **job[2])
     finally:
+        # A thread that still holds the last message when Python exits aborts the process.
+        state.wait_for_everyone()
         _joined.pop().destroy_process_group()
 
 

@@ -17,7 +17,8 @@ def draw_from_server(
     server: Writer, config: Config, document: Document, page: Sequence[Tile], lessons: Mapping[str, float], count: int
 ) -> list[Edit]:
     """Those that are well formed. They are not yet checked against the document."""
-    addresses = [tile.block.address for tile in page]
+    # Small models reach for the first address, and a new heading is seldom worth an arm.
+    addresses = [tile.block.address for tile in page if tile.block.kind != "heading"]
     fields = {
         "location": {"type": "string"} | ({"enum": addresses} if 0 < len(addresses) <= _LISTED_ADDRESSES else {}),
         "action": {"type": "string", "enum": list(get_args(Action))},
