@@ -250,3 +250,36 @@ def test_a_rounds_winner_is_not_replaced_on_the_strength_of_an_older_decision(ad
     ads.run("promote", expect=1)
     ads.record(summary(a1=1.3, a2=1.2))
     assert [move["arm"] for move in ads.json("promote")["promoted"]] == ["a1"]
+
+
+def test_a_revert_restores_the_winner_whose_place_was_taken(ads):
+    for edit in (LOAD_UP_A_LITTLE, LOAD_UP):
+        ads.propose(edit)
+    for number, lift in ((1, 0.1), (2, 0.2)):
+        ads.record(summary(a1=1 + lift), "--round", number)
+        ads.run("promote")
+    assert "Restored round 1, a1" in ads.run("revert").err
+    assert ads.best_text() == TEXT.replace("0.15", LOAD_UP_A_LITTLE[2])
+    assert [entry["outcome"] for entry in ads.json("log")] == ["promoted", "reverted"]
+    assert [line["round"] for line in ads.json("blame", SKILL) if line["arm"]] == [1]
+    ads.run("revert")
+    assert ads.best_text() == TEXT
+
+
+def test_a_sound_runner_up_follows_a_winner_that_its_own_results_took_back(ads):
+    ads.propose(LOAD_UP, LOAD_UP_A_LITTLE)
+    ads.record(summary(a1=1.2, a2=1.1))
+    ads.run("promote")
+    ads.record(summary(a1=0.9, a2=1.1), "--round", 1, "--replace")
+    decided = ads.json("promote")
+    assert [[move["arm"] for move in decided[key]] for key in ("reverted", "promoted")] == [["a1"], ["a2"]]
+
+
+@pytest.mark.parametrize(("lift", "stacked"), [(0.02, False), (0.06, True)])
+def test_a_small_gain_is_not_stacked_on_a_large_change_that_it_was_not_tested_with(ads, lift, stacked):
+    for edit in (LOAD_UP, BID_UP):
+        ads.propose(edit)
+    for number, mean in ((1, 1.4), (2, 1 + lift)):
+        ads.record(summary(sd=0.1, a1=mean), "--round", number)
+    reason = ads.json("promote")["decisions"][1]["reason"]
+    assert ("too small to risk beside round 1, a1" not in reason) == stacked == ("1.1" in ads.best_text())

@@ -1,31 +1,23 @@
 """Add one arm's edit to the best branch, or take it back."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import isclose
+from typing import Literal
 
 from skillrl.document.align import Conflict, merge
 from skillrl.document.parse import parse
 from skillrl.errors import Refused
 from skillrl.loop.arms import document_at, parameters_of
 from skillrl.loop.best import branch_name, caught_up_best
-from skillrl.loop.rounds import promotions_since, texts_of
+from skillrl.loop.rivals import Promotion, displaced_by, names_of
+from skillrl.loop.rounds import headings, in_full, standing_promotions, state_of, texts_of
 from skillrl.loop.workspace import Workspace
 from skillrl.results.readings import CONTROL
 from skillrl.store.branches import Move
-from skillrl.store.events import BestMoved, Decision, Parameters, Round, Verdict, changes
-
-Promotion = tuple[Round, Verdict]
-
-
-def latest_verdicts(space: Workspace, round_id: str) -> dict[str, Verdict]:
-    decision = space.ledger.last(Decision, round_id)
-    return {verdict.arm: verdict for verdict in decision.verdicts} if decision else {}
-
-
-def verdict_today(space: Workspace, move: BestMoved) -> Verdict:
-    """A promotion's verdict, or the one that later results have given its arm."""
-    decided_since = space.ledger.time(Decision, move.round_id) > space.ledger.written(move)
-    return latest_verdicts(space, move.round_id)[move.verdict.arm] if decided_since else move.verdict
+from skillrl.store.events import BestMoved, Parameters, Round, Verdict, changes
+from skillrl.terminal import say
 
 
 def carried(space: Workspace, text: bytes, round: Round, arm: str, undo: bool = False) -> bytes:
@@ -37,97 +29,96 @@ def carried(space: Workspace, text: bytes, round: Round, arm: str, undo: bool = 
         raise Refused(f"line {conflict.line} has been changed again since") from conflict
 
 
-@dataclass
-class _Best:
-    space: Workspace
-    round: Round
-
-    def __post_init__(self) -> None:
-        self.branch = branch_name(self.round.skill, "best")
-        self.tip = self.space.repository.tip(self.branch)
-        self.parent = self.tip or caught_up_best(self.space, self.round.skill).commit
-        self.text = document_at(self.space, self.parent, self.round.skill).data
-
-    def parameters(self, text: bytes, arm: str) -> Parameters:
-        """An agent is not asked again about a text that was tested."""
-        settings = [self.round.parameters, self.round.arm(arm).parameters]
-        tested = dict(zip(texts_of(self.space, self.round, [CONTROL, arm]), settings, strict=True))
-        return (
-            tested[text]
-            if text in tested
-            else parameters_of(self.space, parse(text, self.round.skill), self.round.state)
-        )
-
-    def move(self, text: bytes, verdict: Verdict, promoting: bool, superseded: list[Promotion]) -> BestMoved:
-        if text == self.text:
-            raise Refused("the best version has that text already")
-        round, arm = self.round, self.round.arm(verdict.arm)
-        lift = "" if verdict.lift is None else f", {verdict.lift:+.2%}"
-        subject = f"{'Promote' if promoting else 'Revert'} round {round.number}, {arm.arm}{lift}"
-        message = f"{subject}\n\n{arm.action} {arm.location}: {verdict.reason}."
-        move = BestMoved(
-            round_id=round.round_id,
-            action="promote" if promoting else "revert",
-            verdict=verdict,
-            parameters=self.parameters(text, arm.arm),
-            commit=self.space.repository.commit([self.parent], {round.skill: text}, message),
-        )
-        why = f"round {round.number}, {arm.arm} did better and took its place"
-        gone = [
-            move.model_copy(update={"round_id": r.round_id, "action": "supersede", "verdict": v.overruled(why)})
-            for r, v in superseded
-        ]
-        self.space.ledger.append([*gone, move], message, [Move(self.branch, move.commit, self.tip)])
-        return move
+def add_to_best(space: Workspace, round: Round, verdict: Verdict, fresh: Sequence[Verdict]) -> BestMoved:
+    best, rivals = _Best(space, round, verdict), displaced_by(space, round, verdict, fresh)
+    text = best.text
+    for other, theirs in reversed(rivals):
+        text = carried(space, text, other, theirs.arm, undo=True)
+    why = f"round {round.number}, {verdict.arm} did better and took its place"
+    gone = [(other, theirs.overruled(why)) for other, theirs in rivals]
+    return best.move("promote", best.with_arm(text, round, verdict.arm), gone)
 
 
 def take_back(space: Workspace, round: Round, verdict: Verdict) -> BestMoved:
-    best = _Best(space, round)
-    return best.move(carried(space, best.text, round, verdict.arm, undo=True), verdict, False, [])
+    """The winners whose place it had taken come back."""
+    best, restored = _Best(space, round, verdict), []
+    text = carried(space, best.text, round, verdict.arm, undo=True)
+    why = f"it is back, since round {round.number}, {verdict.arm} was reverted"
+    for other, theirs in _superseded_by(space, round, verdict.arm):
+        with suppress(Refused):
+            text = best.with_arm(text, other, theirs.arm)
+            restored.append((other, theirs.model_copy(update={"passed": True, "reason": why})))
+    move = best.move("revert", text, restored)
+    if restored:
+        say(f"Restored {names_of(restored)}")
+    return move
 
 
-def add_to_best(space: Workspace, round: Round, verdict: Verdict) -> BestMoved:
-    """Winners add up only where each makes exactly the change that was tested."""
-    best, rivals = _Best(space, round), _rivals(space, round, verdict.arm)
-    if rivals:
-        _check_beats(space, verdict, rivals)
-    cleared = best.text
-    for other, theirs in reversed(rivals):
-        cleared = carried(space, cleared, other, theirs.arm, undo=True)
-    text = carried(space, cleared, round, verdict.arm)
-    if text != cleared:
-        was, now = (best.parameters(version, verdict.arm) for version in (cleared, text))
-        tested, arm = round.deltas()[verdict.arm], round.arm(verdict.arm)
-        if changes(was, now).keys() != tested.keys() or not all(
-            isclose(was[name], round.parameters[name]) and isclose(now[name], arm.parameters[name]) for name in tested
-        ):
-            raise Refused("its parameters have changed since, so this is no longer what was tested")
-    return best.move(text, verdict, True, rivals)
+def _superseded_by(space: Workspace, round: Round, arm: str) -> list[Promotion]:
+    """Not one that rested on a prediction and has matured since: nothing has checked its results for harm."""
+    commits = {move.commit for move in standing_promotions(space, round.round_id) if move.verdict.arm == arm}
+    played = {heading.round_id: heading for heading in headings(space, round.skill)}
+    latest = {(move.round_id, move.verdict.arm): move for move in space.ledger.all(BestMoved)}
+    gone = [move for move in latest.values() if move.action == "supersede" and move.commit in commits]
+    rounds = in_full(space, [played[move.round_id] for move in gone])
+    return [
+        (other, move.verdict)
+        for other, move in zip(rounds, gone, strict=True)
+        if move.verdict.source == "observed" or state_of(space, other) == "early"
+    ]
 
 
-def _rivals(space: Workspace, round: Round, arm: str) -> list[Promotion]:
-    """Promotions since the round opened that moved the arm's parameters, and those that were built on them.
+@dataclass
+class _Best:
+    """The best branch, about to be moved for one arm."""
 
-    An arm of several edits replaces all that came since, so that the best version is the very one that was tested.
-    """
-    moved, rivals = set(round.deltas()[arm]), []
-    for move in space.ledger.all(BestMoved, round.round_id):
-        if move.action == "revert" and not (moved and moved.isdisjoint(round.deltas()[move.verdict.arm])):
-            raise Refused(f"the round's winner there, {move.verdict.arm}, was reverted")
-    for other, move in promotions_since(space, round):
-        theirs = other.deltas()[move.verdict.arm]
-        if other.round_id == round.round_id and not (moved and theirs and space.config.search.several_winners):
-            raise Refused(f"{move.verdict.arm} won this round, and only changes to different parameters add up")
-        if round.arm(arm).origin == "combined" or not moved.isdisjoint(theirs):
-            moved |= theirs.keys()
-            rivals.append((other, verdict_today(space, move)))
-    return rivals
+    space: Workspace
+    round: Round
+    verdict: Verdict
 
+    def __post_init__(self) -> None:
+        space, round, arm = self.space, self.round, self.verdict.arm
+        self.branch = branch_name(round.skill, "best")
+        self.tip = space.repository.tip(self.branch)
+        self.parent = self.tip or caught_up_best(space, round.skill).commit
+        self.text = document_at(space, self.parent, round.skill).data
+        settings = [round.parameters, round.arm(arm).parameters]
+        self._known = dict(zip(texts_of(space, round, [CONTROL, arm]), settings, strict=True))
 
-def _check_beats(space: Workspace, verdict: Verdict, rivals: list[Promotion]) -> None:
-    """Both sides have passed the gate. The newcomer must lead by more than its own standard error."""
-    lifts = [theirs.lift for _, theirs in rivals if theirs.lift is not None]
-    comparable = space.config.search.several_winners and len(lifts) == len(rivals)
-    if not (comparable and verdict.lift and verdict.lift - (verdict.error or 0) > sum(lifts)):
-        names = ", ".join(f"round {other.number}, {theirs.arm}" for other, theirs in rivals)
-        raise Refused(f"it is not clearly ahead of {names}, whose place it would take")
+    def _parameters(self, text: bytes) -> Parameters:
+        """An agent is not asked again about a text that was tested."""
+        if text not in self._known:
+            self._known[text] = parameters_of(self.space, parse(text, self.round.skill), self.round.state)
+        return self._known[text]
+
+    def with_arm(self, text: bytes, round: Round, arm: str) -> bytes:
+        """Winners add up only where each makes exactly the change that was tested."""
+        edited = carried(self.space, text, round, arm)
+        if edited != text:
+            was, now = self._parameters(text), self._parameters(edited)
+            tested, setting = round.deltas()[arm], round.arm(arm).parameters
+            if changes(was, now).keys() != tested.keys() or not all(
+                isclose(was[name], round.parameters[name]) and isclose(now[name], setting[name]) for name in tested
+            ):
+                raise Refused("its parameters have changed since, so this is no longer what was tested")
+        return edited
+
+    def move(self, action: Literal["promote", "revert"], text: bytes, others: Sequence[Promotion]) -> BestMoved:
+        """`others` go the opposite way: a promotion supersedes them, and a revert restores them."""
+        if text == self.text:
+            raise Refused("the best version has that text already")
+        round, verdict, arm = self.round, self.verdict, self.round.arm(self.verdict.arm)
+        lift = "" if verdict.lift is None else f", {verdict.lift:+.2%}"
+        subject = f"{action.title()} round {round.number}, {arm.arm}{lift}"
+        message = f"{subject}\n\n{arm.action} {arm.location}: {verdict.reason}."
+        move = BestMoved(
+            round_id=round.round_id,
+            action=action,
+            verdict=verdict,
+            parameters=self._parameters(text),
+            commit=self.space.repository.commit([self.parent], {round.skill: text}, message),
+        )
+        theirs = "supersede" if action == "promote" else "promote"
+        beside = [move.model_copy(update={"round_id": r.round_id, "action": theirs, "verdict": v}) for r, v in others]
+        self.space.ledger.append([*beside, move], message, [Move(self.branch, move.commit, self.tip)])
+        return move

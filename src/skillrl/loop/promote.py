@@ -8,6 +8,7 @@ from skillrl.loop.best import merge_into_checkout
 from skillrl.loop.carry import add_to_best, take_back
 from skillrl.loop.evidence import with_earlier_tests
 from skillrl.loop.renames import follow_renames
+from skillrl.loop.rivals import BY_HAND
 from skillrl.loop.rounds import (
     headings,
     in_full,
@@ -79,7 +80,8 @@ def decide(space: Workspace, rounds: Sequence[Round]) -> list[Ruling]:
 def _decide(space: Workspace, round: Round, scorer: Scorer) -> Ruling:
     scores, ruling = scorer.of_round(round), Ruling(round)
     earlier = {move.verdict.arm: move for move in space.ledger.all(BestMoved, round.round_id)}
-    for score in sorted(scores.arms, key=_strongest_first):
+    # Those promoted already come first, so that the others are weighed against what is known of them today.
+    for score in sorted(scores.arms, key=lambda score: (score.arm not in earlier, _strongest_first(score))):
         must_go = None
         if score.arm not in earlier:
             pooled, looks = with_earlier_tests(space, scorer, round, score)
@@ -91,8 +93,10 @@ def _decide(space: Workspace, round: Round, scorer: Scorer) -> Ruling:
             must_go = harm(score, scores, space.config)
             verdict = _verdict(score, False, must_go or "it is promoted already")
         try:
-            if verdict.passed or must_go:
-                ruling.moves.append((take_back if must_go else add_to_best)(space, round, verdict))
+            if must_go:
+                ruling.moves.append(take_back(space, round, verdict))
+            elif verdict.passed:
+                ruling.moves.append(add_to_best(space, round, verdict, ruling.verdicts))
         except Refused as obstacle:
             verdict = verdict.overruled(f"{verdict.reason}, but {obstacle}")
             if must_go:
@@ -132,7 +136,7 @@ def revert(space: Workspace, skill: str | None, number: int | None, arm_id: str 
     if not matching:
         raise CheckFailed("There is no such promotion to revert. `skillrl log --outcome promoted` lists them.")
     [round] = in_full(space, [rounds[matching[-1].round_id]])
-    verdict = matching[-1].verdict.overruled("reverted by hand")
+    verdict = matching[-1].verdict.overruled(BY_HAND)
     try:
         return Ruling(round, [verdict], [take_back(space, round, verdict)])
     except Refused as obstacle:
