@@ -1,3 +1,5 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 from support import BID_UP, LOAD_UP, PARAMETERS, SKILL, TEXT, history, summary
@@ -7,9 +9,11 @@ from skillrl.document.actions import Edit
 from skillrl.document.edit import apply_edit, edit_between
 from skillrl.document.parse import parse
 from skillrl.search import meaning
+from skillrl.search.combining import combinations
 from skillrl.search.effects import EffectModel, Observation
 from skillrl.search.kernel import Change, Kernel
-from skillrl.search.screening import combine, screen
+from skillrl.search.populations import Effects
+from skillrl.search.screening import screen
 
 WHITELIST = Config(parameters=PARAMETERS).parameters
 START = {"load": 0.15, "bid": 1.0, "floor": 0.5}
@@ -19,8 +23,8 @@ def change(**moves):
     return Change(START, {name: value + moves.get(name, 0) for name, value in START.items()})
 
 
-def model(*observations, text_size=0):
-    return EffectModel(Kernel(WHITELIST, START, text_size), observations)
+def model(*observations, text_size=0, **populations):
+    return Effects(lambda: Kernel(WHITELIST, START, text_size), {"": observations, **populations})
 
 
 def probed(slopes, **options):
@@ -64,9 +68,32 @@ def test_screening_leaves_out_known_losers_and_puts_running_edits_last():
 
 
 def test_a_combination_avoids_harm_to_a_population():
-    effects = model(*probed(SLOPES))
-    assert combine(MENU, effects, [], 0) == [0, 3, 4]
-    assert 4 not in combine(MENU, effects, [model(*probed({"load": 0.02, "bid": -0.01, "floor": -0.08}))], 0)
+    assert next(combinations(MENU, [], model(*probed(SLOPES)), 0)) == [0, 3, 4]
+    few = probed({"load": 0.02, "bid": -0.01, "floor": -0.08}, share=0.1)
+    assert next(combinations(MENU, [], model(*probed(SLOPES), few=few), 0)) == [0, 3]
+
+
+def test_combinations_hedge_each_other_and_the_arms_under_test():
+    effects = model(*probed({"load": 0.04, "bid": -0.02}))
+    first, *others = islice(combinations(MENU, [], effects, 0), 3)
+    assert {tuple(parts) for parts in [first, *others]} == {(0, 3), (0, 3, 4), (0, 3, 5)}
+    running = Change(START, START | {name: value for part in first for name, value in MENU[part].moved().items()})
+    assert next(combinations(MENU, [running], effects, 0)) != first
+
+
+def test_populations_add_up_unless_they_leave_much_out():
+    many, few = probed({"load": 0.04}, share=0.75), probed({"load": -0.04}, share=0.25)
+    unlike = probed({"load": 0.1})
+    assert model(*unlike, many=many, few=few).predict(MENU[:1])[0] == pytest.approx(0.02, abs=0.003)
+    assert model(*unlike, many=many).predict(MENU[:1])[0] == pytest.approx(0.1, abs=0.005)
+    assert model(*unlike, many=many, few=few[:2]).predict(MENU[:1])[0] == pytest.approx(0.1, abs=0.005)
+
+
+def test_pair_effects_are_what_two_changes_add_to_their_sum():
+    clash = Observation(change(load=0.05, bid=-0.2), 0.0, 0.002)
+    effects = EffectModel(Kernel(WHITELIST, START, 0), [*probed(SLOPES), clash])
+    load, bid, both = effects.predict([MENU[0], MENU[3], clash.change])[0]
+    assert effects.pair_effects(MENU)[0, 3] == pytest.approx(both - load - bid) and both < load + bid
 
 
 def test_wordings_of_like_meaning_share_their_evidence():

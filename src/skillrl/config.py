@@ -155,7 +155,7 @@ class Optimizer(Section):
 class Search(Section):
     """What skillrl adds to the paper's loop, so that each arm teaches more."""
 
-    candidates: int = Field(default=64, ge=0, le=1024)
+    candidates: int = Field(default=128, ge=0, le=1024)
     combined_share: Fraction = 0.5
     model_scored_edits: int = Field(default=16, ge=0, le=256)
     several_winners: bool = True

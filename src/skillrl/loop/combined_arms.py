@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 
-from skillrl.document.actions import Edit
 from skillrl.document.align import Conflict, merge
 from skillrl.document.edit import edit_between
 from skillrl.errors import Refused
@@ -11,29 +11,34 @@ from skillrl.loop.arms import Lineup
 from skillrl.loop.carry import carried
 from skillrl.loop.experience import Experience
 from skillrl.loop.rounds import headings, promotions_since
+from skillrl.policy.menu import Option
+from skillrl.search.combining import combinations
 from skillrl.search.kernel import Change
-from skillrl.search.screening import combine
 
-_OPTIMISM = 1.0
 _ON_SHORT_TERM_RESULTS = 1  # which may mislead
 
 
-def add_combined_arms(experience: Experience, edits: Sequence[Edit], changes: Sequence[Change], count: int) -> None:
-    """The first is the best guess. The others hedge it, by leaning towards what is still in doubt."""
-    lineup, effects = experience.lineup, experience.effects
-    if not effects.has_long_term_results:
-        count = min(count, _ON_SHORT_TERM_RESULTS) * effects.is_informed
-    for index in range(count):
-        parts = combine(changes, effects, experience.effects_on_populations, _OPTIMISM * bool(index))
+def add_combined_arms(experience: Experience, menu: Sequence[Option], count: int, seed: int) -> None:
+    """Their parts come from the whole menu, since the best may be one that the policy did not draw."""
+    lineup, options = experience.lineup, [option for option in menu if option.setting]
+    if len(options) < 2:
+        return
+    if not experience.effects.has_long_term_results:
+        count = min(count, _ON_SHORT_TERM_RESULTS) * experience.effects.is_informed
+    if not count:
+        return
+    edits = [Change(lineup.parameters, option.setting or {}) for option in options]
+    under_test = [change.arm for change in experience.running] + [arm.parameters for arm in lineup.candidates]
+    running = [Change(lineup.parameters, setting) for setting in under_test]
+    for parts in islice(combinations(edits, running, experience.effects, seed), count):
         if len(parts) < 2:
-            return
+            continue
         text = lineup.control.data
         for part in parts:
             with suppress(Conflict, Refused):
-                text = merge(lineup.control.data, text, lineup.edited(edits[part]).data)
+                text = merge(lineup.control.data, text, lineup.edited(options[part].edit).data)
         with suppress(Refused):
             lineup.add(edit_between(lineup.control, text), "combined")
-            effects.expect_results([Change(lineup.parameters, lineup.candidates[-1].parameters)])
 
 
 def add_check(lineup: Lineup) -> None:

@@ -1,7 +1,7 @@
 """Fill a round with edits that the policy samples."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
@@ -35,9 +35,12 @@ def add_sampled_arms(lineup: Lineup, experience: Experience, size: int, round_id
     adapter = _practise(experience, policy, view, seed + 1) or adapter
 
     sampler = Sampler(policy, view.prompt, view.grammar(), settings.temperature, seed)
-    offers = (
-        _screened_offers(sampler, experience, count) if _screens(experience, count) else _raw_offers(sampler, count)
-    )
+    if _screens(experience, count):
+        room = min(int(space.config.search.combined_share * count), count - 1)
+        add_combined_arms(experience, view.options, room, seed)
+        offers = _screened_offers(sampler, experience)
+    else:
+        offers = _raw_offers(sampler, count)
     tested: list[Rollout] = []
     refused: list[Rollout] = []
     while len(refused) <= _REFUSALS_PER_ARM * count + 8 and (
@@ -74,15 +77,11 @@ def _raw_offers(sampler: Sampler, count: int) -> Iterator[Sample]:
     return (sample for _ in range(_DRAWS) for sample in sampler.draw(count + count // 2))
 
 
-def _screened_offers(sampler: Sampler, experience: Experience, count: int) -> Iterator[Sample]:
-    """Adds the combined arms at once, and offers single edits for the rest."""
-    lineup, effects, search = experience.lineup, experience.effects, experience.lineup.space.config.search
-    first = sampler.draw(search.candidates)
-    effects.expect_results([Change(lineup.parameters, arm.parameters) for arm in lineup.candidates])
-    if lineup.sets_parameters:
-        room = min(int(search.combined_share * count), count - 1)
-        add_combined_arms(experience, [sample.edit for sample in first], _changes(experience, first), room)
-    pools = chain([first], (sampler.draw(search.candidates) for _ in range(_DRAWS - 1)))
+def _screened_offers(sampler: Sampler, experience: Experience) -> Iterator[Sample]:
+    lineup, effects = experience.lineup, experience.effects
+    chosen = [Change(lineup.parameters, arm.parameters) for arm in lineup.candidates]
+    effects.expect_results(experience.running + chosen)
+    pools = (sampler.draw(lineup.space.config.search.candidates) for _ in range(_DRAWS))
     return (pool[n] for pool in pools for n in screen(_changes(experience, pool), effects, experience.running))
 
 

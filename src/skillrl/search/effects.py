@@ -12,18 +12,20 @@ from skillrl.search.kernel import Change, Kernel, joint, separate
 _MOST_OBSERVATIONS, _FOR_THE_SHAPE = 1200, 400
 _MISFIT = 0.08  # what the curves miss, beside a change's typical effect
 _DRIFT_DAYS = 30
+_BOLDNESS = 1.6  # draws spread wider than the model's doubt, which leaves out that the model may be wrong
 
 
 @dataclass(frozen=True)
 class Observation:
     change: Change
-    lift: float | None  # None while the arm is running
+    lift: float
     error: float = 0.0
     age: float = 0.0  # in days
     short_term: bool = False
     # Arms of one experiment share their control's luck: its name, and that part of the error.
     control: Hashable = None
     control_error: float = 0.0
+    share: float = 1.0  # its population's part of the control's reward
 
 
 @dataclass(frozen=True)
@@ -40,18 +42,17 @@ class _Shape:
 class EffectModel:
     def __init__(self, kernel: Kernel, observations: Sequence[Observation]) -> None:
         self._kernel = kernel
-        known = [seen for seen in observations if seen.lift is not None][-_MOST_OBSERVATIONS:]
-        self.is_informed = any(seen.lift for seen in known)
-        self.has_long_term_results = any(seen.lift and not seen.short_term for seen in known)
+        known = observations[-_MOST_OBSERVATIONS:]
         recent = _Data(kernel, known[-_FOR_THE_SHAPE:])
         self._shape = recent.likeliest_shape()
-        if self.has_long_term_results and (probes := kernel.probes()):
+        if any(seen.lift and not seen.short_term for seen in known) and (probes := kernel.probes()):
             self._condition_on(recent)
             kernel.scales = self._scales_of_parameters(probes)
         self._condition_on(_Data(kernel, known))
-        long_errors = [seen.error for seen in known if not seen.short_term]
-        self._noise = float(np.median(long_errors)) if long_errors else self._shape.long_scale / 2
-        self.expect_results([seen.change for seen in observations if seen.lift is None])
+        errors = [seen.error for seen in known if not seen.short_term] or [seen.error for seen in known]
+        scale = self._shape.long_scale
+        # Of one arm's long-term result.
+        self.noise = float(np.hypot(np.median(errors) if errors else scale / 2, _MISFIT * scale))
 
     def _condition_on(self, data: "_Data") -> None:
         self._factor = cholesky(data.covariance(self._shape), lower=True)
@@ -70,13 +71,28 @@ class EffectModel:
         mean, covariance, _ = self._posterior(changes)
         return mean, np.sqrt(np.diag(covariance).clip(0))
 
+    def draw(self, changes: Sequence[Change], count: int, random: np.random.Generator) -> np.ndarray:
+        """Lifts that the changes may have, by change and draw. Each draw is one consistent view of them all."""
+        mean, covariance, _ = self._posterior(changes)
+        covariance[np.diag_indices_from(covariance)] += (_MISFIT * self._shape.long_scale) ** 2
+        return mean[:, None] + _BOLDNESS * cholesky(covariance, lower=True) @ random.standard_normal(
+            (len(changes), count)
+        )
+
+    def pair_effects(self, changes: Sequence[Change]) -> np.ndarray:
+        """What any two changes to one control are expected to do together, beyond the sum of their lifts."""
+        x, seen, shape = self._kernel.features(changes), self._seen, self._shape
+        weights, steps = shape.long_scale * shape.interaction**2 * self._reach * self._weights, x.arm - x.control
+        pairs = steps @ ((seen.arm.T * weights) @ seen.arm - (seen.control.T * weights) @ seen.control) @ steps.T
+        return pairs - np.diag(np.diag(pairs))
+
     def expect_results(self, changes: Sequence[Change]) -> None:
         """Arms that are under test will settle some doubt, so others like them are worth less."""
         if not changes:
             return
         _, covariance, explained = self._posterior(changes)
         scale, count = self._shape.long_scale, len(changes)
-        corner = cholesky(covariance + (self._noise**2 + (_MISFIT * scale) ** 2) * np.eye(count), lower=True)
+        corner = cholesky(covariance + self.noise**2 * np.eye(count), lower=True)
         self._factor = np.block([[self._factor, np.zeros((len(self._factor), count))], [explained.T, corner]])
         self._weights = np.append(self._weights, np.zeros(count))
         self._seen = self._seen.then(self._kernel.features(changes))

@@ -11,8 +11,8 @@ from skillrl.config import Parameter
 Setting = Mapping[str, float]
 
 # The prior for one parameter's curve, in units of the typical effect of one step. Returns tend to diminish.
-_CURVATURE_MEAN, _CURVATURE_SD = -0.45, 0.3
-_BUMPS, _BUMP_SD = 7, 0.4
+_CURVATURE_MEAN, _CURVATURE_SD = -0.9, 0.3
+_BUMPS, _BUMP_SD = 7, 0.8
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,9 @@ class Change:
     control: Setting
     arm: Setting
     text: np.ndarray | None = None  # where the wording matters too; see `meaning`
+
+    def moved(self) -> dict[str, float]:
+        return {name: value for name, value in self.arm.items() if value != self.control.get(name)}
 
 
 class Features(NamedTuple):
@@ -60,9 +63,8 @@ class Kernel:
         return Features(arm_curves - control_curves, a, c, text, _CURVATURE_MEAN * (a**2 - c**2).sum(axis=1) / 2)
 
     def _values(self, settings: Sequence[Setting]) -> np.ndarray:
-        rows = [
-            [setting.get(name, at) for name, at in zip(self._names, self._origin, strict=True)] for setting in settings
-        ]
+        origin = dict(zip(self._names, self._origin.tolist(), strict=True))
+        rows = [list(map(setting.get, origin, origin.values())) for setting in settings]
         return np.array(rows, dtype=float).reshape(len(settings), len(self._names))
 
     def _curves(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
