@@ -1,6 +1,7 @@
 """Every method of the comparison, with the settings that did best for it on seeds 0 to 2."""
 
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 
@@ -45,8 +46,13 @@ def raw_samples(space, world):
         "trained": np.mean([lifts @ chances for lifts, chances in trained]),
         "warm-started": np.mean([lifts @ chances for lifts, chances in lifts_and_chances()]),
         "random": np.mean([lifts.mean() for lifts, _ in trained]),
-        "headroom": world.headroom(),
     }
+
+
+def single_stage(world):
+    """LRP is not trained first, on the history: it learns beside the policy, from the loop's own rounds."""
+    with patch("skillrl.loop.train_lrp.history_trials", return_value=[]):
+        return ours.run(world, QUICK, raw_samples)
 
 
 PEERS = {
@@ -58,11 +64,11 @@ PEERS = {
 QUICK = {"lrp": {"steps": 10}}
 OURS = {
     "skillrl": partial(ours.run, settings={"optimizer": {"model": SMALL_MODEL}}, afterwards=raw_samples),
-    "skillrl, tiny model": partial(ours.run, settings=QUICK),
+    "skillrl, tiny model": partial(ours.run, settings=QUICK, afterwards=raw_samples),
     "paper preset": partial(ours.run, settings=QUICK | {"preset": "paper"}),
 }
-ABLATIONS = {
-    name: partial(ours.run, settings=QUICK | settings)
+ABLATIONS = {"single-stage": single_stage} | {
+    name: partial(ours.run, settings=QUICK | settings, afterwards=raw_samples)
     for name, settings in {
         "no combined arms": {"search": {"combined_share": 0}},
         "no screening, so no combined arms": {"search": {"candidates": 0}},

@@ -7,7 +7,7 @@ from gain.methods import ABLATIONS, OURS, PEERS
 from gain.world import ARMS, RUN_DAYS, SCENARIOS
 
 SEEDS = range(101, 106)
-ABLATION_SEEDS = SEEDS[:1]
+ABLATION_SEEDS = SEEDS[:2]
 
 
 def results(start, method, seeds=SEEDS):
