@@ -44,6 +44,7 @@ SAVED = {
     "blank rows": as_text(lambda text: "\n" + text.replace("\na1", "\n\n,,,\na1") + "\n\n"),
     "padded cells": as_text(lambda text: text.replace(",", ", ")),
     "parquet": lambda table, path: table.write_parquet(path),
+    "json array": lambda table, path: table.write_json(path),
     "json lines": lambda table, path: table.write_ndjson(path),
     "xlsx": workbook,
 }

@@ -1,7 +1,8 @@
-"""Open CSV, TSV, Parquet, JSON Lines and xlsx files as lazy tables with canonical column names."""
+"""Open CSV, TSV, Parquet, JSON, JSON Lines and xlsx files as lazy tables with canonical column names."""
 
 import csv
 import gzip
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -28,8 +29,11 @@ def open_table(path: Path, name: str, settings: Results) -> Table:
         return from_frame(pl.scan_parquet(path, glob=False), name, settings)
     if opening.startswith(b"PK\x03\x04"):
         return _open_workbook(path, name, settings)
-    if opening.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+    start = opening.lstrip(b"\xef\xbb\xbf \t\r\n")
+    if start.startswith(b"{"):
         return from_frame(pl.scan_ndjson(path, infer_schema_length=None), name, settings)
+    if re.match(rb"\[\s*\{", start):
+        return from_frame(pl.read_json(path, infer_schema_length=None).lazy(), name, settings)
     return _open_text(path, name, settings)
 
 
