@@ -13,6 +13,7 @@ from gain.world import SCENARIOS, World
 def runs():
     for seed in SEEDS:
         for scenario in SCENARIOS:
+            yield "cold", "headroom", scenario, seed
             for method in METHODS:
                 ignores_history = method.startswith(("gepa, day", "skillopt, day"))
                 if not ignores_history and (method in PEERS | OURS or seed in ABLATION_SEEDS):
@@ -23,7 +24,7 @@ def runs():
 
 def outcome(start, method, scenario, seed):
     world = World(scenario, seed, start == "history")
-    return METHODS[method](world) | world.outcome()
+    return {"lift": world.headroom()} if method == "headroom" else METHODS[method](world) | world.outcome()
 
 
 for run in runs():

@@ -70,24 +70,32 @@ def print_tables():
             print(f"Arms to reach {target:.1f}%: paper preset {ARMS * days[0]}, {own} {ARMS * days[1]}")
         shown = [own, "paper preset", *(name for name in PEERS if name.endswith("day 7"))]
         plot({name: curve(with_history[name]) for name in shown if with_history[name]}, own)
-    print_the_default_model()
-    if base := results("history", "skillrl, tiny model", ABLATION_SEEDS):
-        print(f"\nDefault: {means(base).mean():.1f}\n\n| Variant | Change in mean lift | Traffic lost |\n|---|---|---|")
-        variants = {name: results("history", name, ABLATION_SEEDS) for name in ["skillrl, tiny model", *ABLATIONS]}
-        for name, runs in (variants | {"no history": results("cold", "skillrl, tiny model", ABLATION_SEEDS)}).items():
-            if runs:
-                loss = 100 * np.mean([run["loss"] for run in runs.values()])
-                print(f"| {name} | {with_margin(means(runs) - means(base))} | {loss:.2f} |")
+    if headroom := results("cold", "headroom"):
+        print(f"The best setting of each day: {with_margin(means(headroom))}")
+    for name in ("skillrl", "skillrl, tiny model"):
+        if runs := with_history[name]:
+            trained, warm, random = (raw(runs, key) for key in ("trained", "warm-started", "random"))
+            print(
+                f"Raw samples of {name}: trained {with_margin(trained, 2)}, over warm-started "
+                f"{with_margin(trained - warm, 2)}, over random {with_margin(trained - random, 2)}"
+            )
+    print_ablations()
 
 
-def print_the_default_model():
-    """On the seeds that it has been run on, since each takes ten minutes of one core."""
-    seeds = [seed for seed in SEEDS if results("history", "skillrl", [seed])]
-    runs, tiny = (results("history", name, seeds) for name in ("skillrl", "skillrl, tiny model"))
-    if runs and tiny:
-        print(f"\nDefault model, {len(runs)} runs: {with_margin(means(runs) - means(tiny))} over tiny")
-        for key in ("trained", "warm-started", "random", "headroom"):
-            print(key, *(f"{100 * run[key]:+.2f}" for run in runs.values()))
+def raw(runs, policy):
+    return 100 * np.array([run[policy] for run in runs.values()])
+
+
+def print_ablations():
+    if not (base := results("history", "skillrl, tiny model", ABLATION_SEEDS)):
+        return
+    print("\n| Variant | Change in mean lift | Lost | Harmful | Raw samples over random |\n" + "|---" * 5 + "|")
+    for name in ["skillrl, tiny model", *ABLATIONS]:
+        if runs := results("history", name, ABLATION_SEEDS):
+            lift = f"({means(base).mean():.1f})" if runs == base else with_margin(means(runs) - means(base))
+            loss, harmful = (sum(run[key] for run in runs.values()) for key in ("loss", "harmful"))
+            learned = with_margin(raw(runs, "trained") - raw(runs, "random"), 2)
+            print(f"| {name} | {lift} | {100 * loss / len(runs):.2f} | {harmful} | {learned} |")
 
 
 def plot(curves, own):

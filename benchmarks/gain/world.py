@@ -131,8 +131,13 @@ class World:
         return [setting for since, setting in self.bests if since <= day][-1]
 
     def headroom(self):
-        value = best_value(self.market, self.start, WHITELIST, WEIGHTS, RUN_DAYS)
-        return value / true_value(self.market, self.start, WEIGHTS, RUN_DAYS) - 1
+        """The lift of each day's best setting, on the middle day of each week."""
+        return [
+            best_value(self.market, self.start, WHITELIST, WEIGHTS, day)
+            / true_value(self.market, self.start, WEIGHTS, day)
+            - 1
+            for day in range(4, RUN_DAYS, 7)
+        ]
 
     def outcome(self):
         days = sorted({day for day, _ in self.bests[1:]})
