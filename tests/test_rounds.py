@@ -283,3 +283,18 @@ def test_a_small_gain_is_not_stacked_on_a_large_change_that_it_was_not_tested_wi
         ads.record(summary(sd=0.1, a1=mean), "--round", number)
     reason = ads.json("promote")["decisions"][1]["reason"]
     assert ("too small to risk beside round 1, a1" not in reason) == stacked == ("1.1" in ads.best_text())
+
+
+@pytest.mark.parametrize(("lift", "load"), [(0.15, "0.19"), (0.05, "0.2")])
+def test_an_arm_built_on_a_replaced_winner_is_weighed_together_with_it(ads, lift, load):
+    for edit in (LOAD_UP_A_LITTLE, LOAD_UP):
+        ads.propose(edit)
+    ads.record(summary(a1=1.1), "--round", 1)
+    ads.run("promote")
+    ads.propose(("load:item1:n1", "replace", "0.19"))
+    for number, mean in ((2, 1.2), (3, 1 + lift)):
+        ads.record(summary(sd=0.2, a1=mean), "--round", number)
+        ads.run("promote", expect=int(number == 3 and load == "0.2"))
+    assert ads.best_text() == TEXT.replace("0.15", load)
+    standing = [entry["round"] for entry in ads.json("log", "--outcome", "promoted")]
+    assert standing == ([1, 3] if load == "0.19" else [2])

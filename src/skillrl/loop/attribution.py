@@ -6,7 +6,7 @@ from typing import Any
 from skillrl.document.align import differing_ranges
 from skillrl.errors import SkillrlError
 from skillrl.loop.best import branch_name
-from skillrl.loop.rivals import latest_verdicts, verdict_today
+from skillrl.loop.moves import latest_verdicts, verdict_today
 from skillrl.loop.rounds import headings, rounds_of, standing_promotions, state_of, text_name
 from skillrl.loop.workspace import Workspace
 from skillrl.results.readings import CONTROL

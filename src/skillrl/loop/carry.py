@@ -1,6 +1,5 @@
 """Add one arm's edit to the best branch, or take it back."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from math import isclose
@@ -11,8 +10,8 @@ from skillrl.document.parse import parse
 from skillrl.errors import Refused
 from skillrl.loop.arms import document_at, parameters_of
 from skillrl.loop.best import branch_name, caught_up_best
-from skillrl.loop.rivals import Promotion, displaced_by, names_of
-from skillrl.loop.rounds import headings, in_full, standing_promotions, state_of, texts_of
+from skillrl.loop.rivals import Promotion, Swap, as_of_today, make_room, names_of, shows_harm
+from skillrl.loop.rounds import headings, in_full, standing_promotions, texts_of
 from skillrl.loop.workspace import Workspace
 from skillrl.results.readings import CONTROL
 from skillrl.store.branches import Move
@@ -29,43 +28,35 @@ def carried(space: Workspace, text: bytes, round: Round, arm: str, undo: bool = 
         raise Refused(f"line {conflict.line} has been changed again since") from conflict
 
 
-def add_to_best(space: Workspace, round: Round, verdict: Verdict, fresh: Sequence[Verdict]) -> BestMoved:
-    best, rivals = _Best(space, round, verdict), displaced_by(space, round, verdict, fresh)
+def add_to_best(space: Workspace, round: Round, verdict: Verdict) -> BestMoved:
+    best, swap = _Best(space, round, verdict), make_room(space, round, verdict)
     text = best.text
-    for other, theirs in reversed(rivals):
+    for other, theirs in reversed(swap.out):
         text = carried(space, text, other, theirs.arm, undo=True)
-    why = f"round {round.number}, {verdict.arm} did better and took its place"
-    gone = [(other, theirs.overruled(why)) for other, theirs in rivals]
-    return best.move("promote", best.with_arm(text, round, verdict.arm), gone)
+    for other, theirs in [*swap.back, (round, verdict)]:
+        text = best.with_arm(text, other, theirs.arm)
+    return best.move("promote", text, swap)
 
 
 def take_back(space: Workspace, round: Round, verdict: Verdict) -> BestMoved:
     """The winners whose place it had taken come back."""
-    best, restored = _Best(space, round, verdict), []
+    best, back = _Best(space, round, verdict), []
     text = carried(space, best.text, round, verdict.arm, undo=True)
-    why = f"it is back, since round {round.number}, {verdict.arm} was reverted"
     for other, theirs in _superseded_by(space, round, verdict.arm):
         with suppress(Refused):
             text = best.with_arm(text, other, theirs.arm)
-            restored.append((other, theirs.model_copy(update={"passed": True, "reason": why})))
-    move = best.move("revert", text, restored)
-    if restored:
-        say(f"Restored {names_of(restored)}")
-    return move
+            back.append(as_of_today(space, other, theirs))
+    return best.move("revert", text, Swap([], back))
 
 
 def _superseded_by(space: Workspace, round: Round, arm: str) -> list[Promotion]:
-    """Not one that rested on a prediction and has matured since: nothing has checked its results for harm."""
+    """Unless their own results have shown harm since."""
     commits = {move.commit for move in standing_promotions(space, round.round_id) if move.verdict.arm == arm}
     played = {heading.round_id: heading for heading in headings(space, round.skill)}
     latest = {(move.round_id, move.verdict.arm): move for move in space.ledger.all(BestMoved)}
     gone = [move for move in latest.values() if move.action == "supersede" and move.commit in commits]
-    rounds = in_full(space, [played[move.round_id] for move in gone])
-    return [
-        (other, move.verdict)
-        for other, move in zip(rounds, gone, strict=True)
-        if move.verdict.source == "observed" or state_of(space, other) == "early"
-    ]
+    pairs = zip(in_full(space, [played[move.round_id] for move in gone]), gone, strict=True)
+    return [(other, move.verdict) for other, move in pairs if not shows_harm(space, other, move.verdict.arm)]
 
 
 @dataclass
@@ -103,8 +94,7 @@ class _Best:
                 raise Refused("its parameters have changed since, so this is no longer what was tested")
         return edited
 
-    def move(self, action: Literal["promote", "revert"], text: bytes, others: Sequence[Promotion]) -> BestMoved:
-        """`others` go the opposite way: a promotion supersedes them, and a revert restores them."""
+    def move(self, action: Literal["promote", "revert"], text: bytes, swap: Swap) -> BestMoved:
         if text == self.text:
             raise Refused("the best version has that text already")
         round, verdict, arm = self.round, self.verdict, self.round.arm(self.verdict.arm)
@@ -118,7 +108,13 @@ class _Best:
             parameters=self._parameters(text),
             commit=self.space.repository.commit([self.parent], {round.skill: text}, message),
         )
-        theirs = "supersede" if action == "promote" else "promote"
-        beside = [move.model_copy(update={"round_id": r.round_id, "action": theirs, "verdict": v}) for r, v in others]
+        name = names_of([(round, verdict)])
+        gone = f"{name} did better and took its place"
+        back = f"it is back, since {name} was {'built on it' if action == 'promote' else 'reverted'}"
+        others = [("supersede", other, theirs.overruled(gone)) for other, theirs in swap.out]
+        others += [("promote", r, v.model_copy(update={"passed": True, "reason": back})) for r, v in swap.back]
+        beside = [move.model_copy(update={"round_id": r.round_id, "action": a, "verdict": v}) for a, r, v in others]
         self.space.ledger.append([*beside, move], message, [Move(self.branch, move.commit, self.tip)])
+        if swap.back:
+            say(f"Restored {names_of(swap.back)}")
         return move

@@ -10,7 +10,8 @@ from skillrl.errors import Refused
 from skillrl.loop.arms import Lineup
 from skillrl.loop.carry import carried
 from skillrl.loop.experience import Experience
-from skillrl.loop.rounds import headings, promotions_since
+from skillrl.loop.moves import moves_since
+from skillrl.loop.rounds import headings
 from skillrl.policy.menu import Option
 from skillrl.search.combining import combinations
 from skillrl.search.kernel import Change
@@ -47,7 +48,7 @@ def add_check(lineup: Lineup) -> None:
     This arm keeps the strongest and undoes the others. If they clash, it wins, and its promotion takes them back.
     """
     space, played = lineup.space, headings(lineup.space, lineup.control.name)
-    stacked = promotions_since(space, played[-1]) if played and space.config.search.check_combinations else []
+    stacked = moves_since(space, played[-1]).promoted if played and space.config.search.check_combinations else []
     if len(stacked) < 2:
         return
     strongest = max(stacked, key=lambda promotion: promotion[1].verdict.lift or 0)

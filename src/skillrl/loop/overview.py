@@ -4,7 +4,7 @@ from bisect import bisect
 from math import prod
 
 from skillrl.loop.attribution import fates
-from skillrl.loop.rivals import verdict_today
+from skillrl.loop.moves import verdict_today
 from skillrl.loop.rounds import headings, rounds_of, state_of, texts_of
 from skillrl.loop.score import Scorer
 from skillrl.loop.status import status

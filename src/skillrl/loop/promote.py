@@ -8,7 +8,7 @@ from skillrl.loop.best import merge_into_checkout
 from skillrl.loop.carry import add_to_best, take_back
 from skillrl.loop.evidence import with_earlier_tests
 from skillrl.loop.renames import follow_renames
-from skillrl.loop.rivals import BY_HAND
+from skillrl.loop.rivals import BY_HAND, with_score
 from skillrl.loop.rounds import (
     headings,
     in_full,
@@ -80,7 +80,7 @@ def decide(space: Workspace, rounds: Sequence[Round]) -> list[Ruling]:
 def _decide(space: Workspace, round: Round, scorer: Scorer) -> Ruling:
     scores, ruling = scorer.of_round(round), Ruling(round)
     earlier = {move.verdict.arm: move for move in space.ledger.all(BestMoved, round.round_id)}
-    # Those promoted already come first, so that the others are weighed against what is known of them today.
+    # Those promoted already come first, so that one that must go is out of the others' way.
     for score in sorted(scores.arms, key=lambda score: (score.arm not in earlier, _strongest_first(score))):
         must_go = None
         if score.arm not in earlier:
@@ -96,7 +96,7 @@ def _decide(space: Workspace, round: Round, scorer: Scorer) -> Ruling:
             if must_go:
                 ruling.moves.append(take_back(space, round, verdict))
             elif verdict.passed:
-                ruling.moves.append(add_to_best(space, round, verdict, ruling.verdicts))
+                ruling.moves.append(add_to_best(space, round, verdict))
         except Refused as obstacle:
             verdict = verdict.overruled(f"{verdict.reason}, but {obstacle}")
             if must_go:
@@ -120,12 +120,7 @@ def _strongest_first(score: ArmScore) -> float:
 
 
 def _verdict(score: ArmScore, passed: bool, reason: str) -> Verdict:
-    verdict = Verdict(arm=score.arm, passed=passed, reason=reason, source=score.source)
-    if not (estimate := score.estimate):
-        return verdict
-    return verdict.model_copy(
-        update={"lift": estimate.lift, "interval": estimate.interval(), "error": estimate.lift_error}
-    )
+    return with_score(Verdict(arm=score.arm, passed=passed, reason=reason), score)
 
 
 def revert(space: Workspace, skill: str | None, number: int | None, arm_id: str | None) -> Ruling:

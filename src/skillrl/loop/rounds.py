@@ -129,19 +129,6 @@ def written_winners(space: Workspace, round: Round) -> list[Arm]:
     return [arm for arm in promoted if arm.origin in ("person", "server")]
 
 
-def promotions_since(space: Workspace, round: Heading) -> list[tuple[Round, BestMoved]]:
-    """The skill's standing promotions that this round's control does not have, oldest first."""
-    ledger, opened = space.ledger, space.ledger.time(Round, round.round_id)
-    recent = [h for h in headings(space, round.skill) if ledger.time(BestMoved, h.round_id) > opened]
-    found = [
-        (other, move)
-        for other in in_full(space, recent)
-        for move in standing_promotions(space, other.round_id)
-        if ledger.written(move) > opened
-    ]
-    return sorted(found, key=lambda pair: ledger.written(pair[1]))
-
-
 def latest_state(space: Workspace, skill: str) -> dict[str, float]:
     """What a task agent is told: the control's latest means, by `pes@7d`, and by `pes` for the short horizon."""
     state: dict[str, float] = {}
