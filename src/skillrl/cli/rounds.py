@@ -161,7 +161,7 @@ def optimize(
 def demo(
     folder: Annotated[Path | None, typer.Argument(help="A new folder; by default, a temporary one.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Each seed is another simulated platform.")] = 0,
-    rounds: Annotated[int, typer.Option(min=1)] = 12,
+    rounds: Annotated[int, typer.Option(min=1)] = 17,
     as_json: Json = False,
 ) -> None:
     """Run the whole loop on the simulator, in a new repo.
