@@ -5,8 +5,8 @@ from fnmatch import fnmatch
 
 from harness import saved
 
-from gain.methods import METHODS, OURS, PEERS
-from gain.tables import ABLATION_SEEDS, SEEDS, print_tables
+from gain.methods import METHODS
+from gain.tables import SEEDS, TINY, print_tables
 from gain.world import SCENARIOS, World
 
 
@@ -16,9 +16,9 @@ def runs():
             yield "cold", "headroom", scenario, seed
             for method in METHODS:
                 ignores_history = method.startswith(("gepa, day", "skillopt, day"))
-                if not ignores_history and (method in PEERS | OURS or seed in ABLATION_SEEDS):
+                if not ignores_history:
                     yield "history", method, scenario, seed
-                if method == "skillrl, tiny model" or method.endswith(("day 1", "day 7")):
+                if method == TINY or method.endswith(("day 1", "day 7")):
                     yield "cold", method, scenario, seed
 
 

@@ -7,7 +7,7 @@ from gain.methods import ABLATIONS, OURS, PEERS
 from gain.world import ARMS, RUN_DAYS, SCENARIOS
 
 SEEDS = range(101, 106)
-ABLATION_SEEDS = SEEDS[:2]
+TINY = "skillrl, tiny model"
 
 
 def results(start, method, seeds=SEEDS):
@@ -72,30 +72,49 @@ def print_tables():
         plot({name: curve(with_history[name]) for name in shown if with_history[name]}, own)
     if headroom := results("cold", "headroom"):
         print(f"The best setting of each day: {with_margin(means(headroom))}")
-    for name in ("skillrl", "skillrl, tiny model"):
-        if runs := with_history[name]:
-            trained, warm, random = (raw(runs, key) for key in ("trained", "warm-started", "random"))
-            print(
-                f"Raw samples of {name}: trained {with_margin(trained, 2)}, over warm-started "
-                f"{with_margin(trained - warm, 2)}, over random {with_margin(trained - random, 2)}"
-            )
+    for name in ("skillrl", TINY):
+        print_raw_samples(name)
     print_ablations()
 
 
-def raw(runs, policy):
-    return 100 * np.array([run[policy] for run in runs.values()])
+def per_cent(runs, key):
+    return 100 * np.array([run[key] for run in runs.values()])
+
+
+def beside_the_tiny_model(name):
+    """Its runs on the seeds that it has finished, and their mean lifts less those of the default settings."""
+    seeds = [seed for seed in SEEDS if all(results("history", method, [seed]) for method in (name, TINY))]
+    runs = results("history", name, seeds)
+    return runs, means(runs) - means(results("history", TINY, seeds))
+
+
+def print_raw_samples(name):
+    runs, change = beside_the_tiny_model(name)
+    if runs:
+        print(f"\n{name}, {len(runs)} runs: {means(runs).mean():.1f}, {with_margin(change)} over the tiny model")
+        for policy in ("trained", "warm-started", "random"):
+            lead = with_margin(per_cent(runs, "trained") - per_cent(runs, policy), 2)
+            print(f"  a raw sample, {policy}: {per_cent(runs, policy).mean():+.2f}; the trained lead by {lead}")
 
 
 def print_ablations():
-    if not (base := results("history", "skillrl, tiny model", ABLATION_SEEDS)):
-        return
-    print("\n| Variant | Change in mean lift | Lost | Harmful | Raw samples over random |\n" + "|---" * 5 + "|")
-    for name in ["skillrl, tiny model", *ABLATIONS]:
-        if runs := results("history", name, ABLATION_SEEDS):
-            lift = f"({means(base).mean():.1f})" if runs == base else with_margin(means(runs) - means(base))
-            loss, harmful = (sum(run[key] for run in runs.values()) for key in ("loss", "harmful"))
-            learned = with_margin(raw(runs, "trained") - raw(runs, "random"), 2)
-            print(f"| {name} | {lift} | {100 * loss / len(runs):.2f} | {harmful} | {learned} |")
+    print(
+        "\n| Variant | Runs | Change in mean lift | Change in a raw sample | Change in traffic lost |\n"
+        + "|---" * 5
+        + "|"
+    )
+    base = results("history", TINY)
+    for name in ABLATIONS if base else ():
+        runs, change = beside_the_tiny_model(name)
+        if runs:
+            same = {key: base[key] for key in runs}
+            learned = (
+                per_cent(runs, "trained")
+                - per_cent(runs, "random")
+                - (per_cent(same, "trained") - per_cent(same, "random"))
+            )
+            lost = (per_cent(runs, "loss") - per_cent(same, "loss")).mean()
+            print(f"| {name} | {len(runs)} | {with_margin(change)} | {with_margin(learned, 2)} | {lost:+.2f} |")
 
 
 def plot(curves, own):
