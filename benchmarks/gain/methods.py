@@ -67,24 +67,35 @@ OURS = {
     "skillrl, tiny model": partial(ours.run, settings=QUICK, afterwards=raw_samples),
     "paper preset": partial(ours.run, settings=QUICK | {"preset": "paper"}),
 }
-ABLATIONS = {"single-stage": single_stage} | {
-    name: partial(ours.run, settings=QUICK | settings, afterwards=raw_samples)
+UNTRAINED = {"search": {"model_scored_edits": 0}, "drpo": {"learning_rate": 1e-12, "steps": 1}}
+AS_DRAWN = "no screening, so no combined arms"
+
+
+def variant(settings):
+    return partial(ours.run, settings=QUICK | settings, afterwards=raw_samples)
+
+
+ABLATIONS = {
+    "single-stage": single_stage,
+    "no combined arms": variant({"search": {"combined_share": 0}}),
+    AS_DRAWN: variant({"search": {"candidates": 0}}),
+    "no model-scored updates": variant({"search": {"model_scored_edits": 0}}),
+    "no policy training": variant(UNTRAINED),
+    "one winner a round": variant({"search": {"several_winners": False}}),
+    "no check of combinations": variant({"search": {"check_combinations": False}}),
+    "no pooled evidence": variant({"search": {"pool_evidence": False}}),
+    "equal split": variant({"search": {"larger_control": False}}),
+    **{f"{count} rollouts": variant({"optimizer": {"rollouts": count}}) for count in (4, 6, 10)},
+}
+# Screening draws these skills' whole menu, so the policy's training can show only where edits are tested as drawn.
+POLICY_ABLATIONS = {
+    f"as drawn, {name}": variant(settings | {"search": settings.get("search", {}) | {"candidates": 0}})
     for name, settings in {
-        "no combined arms": {"search": {"combined_share": 0}},
-        "no screening, so no combined arms": {"search": {"candidates": 0}},
-        "no model-scored updates": {"search": {"model_scored_edits": 0}},
-        "no policy training": {"search": {"model_scored_edits": 0}, "drpo": {"learning_rate": 1e-12, "steps": 1}},
-        "one winner a round": {"search": {"several_winners": False}},
-        "no check of combinations": {"search": {"check_combinations": False}},
-        "no pooled evidence": {"search": {"pool_evidence": False}},
-        "equal split": {"search": {"larger_control": False}},
+        "no policy training": UNTRAINED,
         "without MN": {"drpo": {"mad": False}},
         "without RR": {"drpo": {"alpha": 1}},
         "without EC": {"drpo": {"edit_penalty": 0}},
         "GRPO": {"drpo": {"advantage": "grpo"}},
-        "4 rollouts": {"optimizer": {"rollouts": 4}},
-        "6 rollouts": {"optimizer": {"rollouts": 6}},
-        "10 rollouts": {"optimizer": {"rollouts": 10}},
     }.items()
 }
-METHODS = PEERS | OURS | ABLATIONS
+METHODS = PEERS | OURS | ABLATIONS | POLICY_ABLATIONS

@@ -3,7 +3,7 @@
 import numpy as np
 from harness import RESULTS, mean_and_margin, saved
 
-from gain.methods import ABLATIONS, OURS, PEERS
+from gain.methods import ABLATIONS, AS_DRAWN, OURS, PEERS, POLICY_ABLATIONS
 from gain.world import ARMS, RUN_DAYS, SCENARIOS
 
 SEEDS = range(101, 106)
@@ -74,47 +74,38 @@ def print_tables():
         print(f"The best setting of each day: {with_margin(means(headroom))}")
     for name in ("skillrl", TINY):
         print_raw_samples(name)
-    print_ablations()
+    print_ablations(ABLATIONS, TINY)
+    print_ablations(POLICY_ABLATIONS, AS_DRAWN)
 
 
 def per_cent(runs, key):
     return 100 * np.array([run[key] for run in runs.values()])
 
 
-def beside_the_tiny_model(name):
-    """Its runs on the seeds that it has finished, and their mean lifts less those of the default settings."""
-    seeds = [seed for seed in SEEDS if all(results("history", method, [seed]) for method in (name, TINY))]
-    runs = results("history", name, seeds)
-    return runs, means(runs) - means(results("history", TINY, seeds))
+def paired(name, base):
+    """The runs of both, on the seeds that both have finished."""
+    seeds = [seed for seed in SEEDS if all(results("history", method, [seed]) for method in (name, base))]
+    return [results("history", method, seeds) for method in (name, base)]
 
 
 def print_raw_samples(name):
-    runs, change = beside_the_tiny_model(name)
+    runs, tiny = paired(name, TINY)
     if runs:
-        print(f"\n{name}, {len(runs)} runs: {means(runs).mean():.1f}, {with_margin(change)} over the tiny model")
+        print(f"\n{name}, {len(runs)} runs: {means(runs).mean():.1f}; the tiny model {means(tiny).mean():.1f}")
         for policy in ("trained", "warm-started", "random"):
             lead = with_margin(per_cent(runs, "trained") - per_cent(runs, policy), 2)
             print(f"  a raw sample, {policy}: {per_cent(runs, policy).mean():+.2f}; the trained lead by {lead}")
 
 
-def print_ablations():
-    print(
-        "\n| Variant | Runs | Change in mean lift | Change in a raw sample | Change in traffic lost |\n"
-        + "|---" * 5
-        + "|"
-    )
-    base = results("history", TINY)
-    for name in ABLATIONS if base else ():
-        runs, change = beside_the_tiny_model(name)
-        if runs:
-            same = {key: base[key] for key in runs}
-            learned = (
-                per_cent(runs, "trained")
-                - per_cent(runs, "random")
-                - (per_cent(same, "trained") - per_cent(same, "random"))
-            )
-            lost = (per_cent(runs, "loss") - per_cent(same, "loss")).mean()
-            print(f"| {name} | {len(runs)} | {with_margin(change)} | {with_margin(learned, 2)} | {lost:+.2f} |")
+def print_ablations(names, base):
+    print(f"\n| Against {base} | Runs | Mean lift | A raw sample | Lost |\n" + "|---" * 5 + "|")
+    for name in names:
+        both = paired(name, base)
+        if both[0]:
+            lift = np.subtract(*map(means, both))
+            learned = np.subtract(*(per_cent(runs, "trained") - per_cent(runs, "random") for runs in both))
+            lost = np.subtract(*(per_cent(runs, "loss") for runs in both)).mean()
+            print(f"| {name} | {len(lift)} | {with_margin(lift)} | {with_margin(learned, 2)} | {lost:+.2f} |")
 
 
 def plot(curves, own):
