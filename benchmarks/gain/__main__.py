@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 
 from harness import saved
 
-from gain.methods import METHODS
+from gain.methods import FOR_SINGLE_EDITS, METHODS
 from gain.tables import SEEDS, TINY, print_tables
 from gain.world import SCENARIOS, World
 
@@ -18,7 +18,7 @@ def runs():
                 ignores_history = method.startswith(("gepa, day", "skillopt, day"))
                 if not ignores_history:
                     yield "history", method, scenario, seed
-                if method == TINY or method.endswith(("day 1", "day 7")):
+                if method in (TINY, *FOR_SINGLE_EDITS) or method.endswith(("day 1", "day 7")):
                     yield "cold", method, scenario, seed
 
 

@@ -87,6 +87,8 @@ ABLATIONS = {
     "equal split": variant({"search": {"larger_control": False}}),
     **{f"{count} rollouts": variant({"optimizer": {"rollouts": count}}) for count in (4, 6, 10)},
 }
+# These act on single edits, so they are also run with no history.
+FOR_SINGLE_EDITS = ("one winner a round", "no check of combinations", "no pooled evidence")
 # Screening draws these skills' whole menu, so the policy's training can show only where edits are tested as drawn.
 POLICY_ABLATIONS = {
     f"as drawn, {name}": variant(settings | {"search": settings.get("search", {}) | {"candidates": 0}})

@@ -3,7 +3,7 @@
 import numpy as np
 from harness import RESULTS, mean_and_margin, saved
 
-from gain.methods import ABLATIONS, AS_DRAWN, OURS, PEERS, POLICY_ABLATIONS
+from gain.methods import ABLATIONS, AS_DRAWN, FOR_SINGLE_EDITS, OURS, PEERS, POLICY_ABLATIONS
 from gain.world import ARMS, RUN_DAYS, SCENARIOS
 
 SEEDS = range(101, 106)
@@ -75,6 +75,7 @@ def print_tables():
     for name in ("skillrl", TINY):
         print_raw_samples(name)
     print_ablations(ABLATIONS, TINY)
+    print_ablations(FOR_SINGLE_EDITS, TINY, "cold")
     print_ablations(POLICY_ABLATIONS, AS_DRAWN)
 
 
@@ -82,10 +83,10 @@ def per_cent(runs, key):
     return 100 * np.array([run[key] for run in runs.values()])
 
 
-def paired(name, base):
+def paired(name, base, start="history"):
     """The runs of both, on the seeds that both have finished."""
-    seeds = [seed for seed in SEEDS if all(results("history", method, [seed]) for method in (name, base))]
-    return [results("history", method, seeds) for method in (name, base)]
+    seeds = [seed for seed in SEEDS if all(results(start, method, [seed]) for method in (name, base))]
+    return [results(start, method, seeds) for method in (name, base)]
 
 
 def print_raw_samples(name):
@@ -97,10 +98,10 @@ def print_raw_samples(name):
             print(f"  a raw sample, {policy}: {per_cent(runs, policy).mean():+.2f}; the trained lead by {lead}")
 
 
-def print_ablations(names, base):
-    print(f"\n| Against {base} | Runs | Mean lift | A raw sample | Lost |\n" + "|---" * 5 + "|")
+def print_ablations(names, base, start="history"):
+    print(f"\n| Against {base}, {start} | Runs | Mean lift | A raw sample | Lost |\n" + "|---" * 5 + "|")
     for name in names:
-        both = paired(name, base)
+        both = paired(name, base, start)
         if both[0]:
             lift = np.subtract(*map(means, both))
             learned = np.subtract(*(per_cent(runs, "trained") - per_cent(runs, "random") for runs in both))
