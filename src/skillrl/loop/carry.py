@@ -11,7 +11,7 @@ from skillrl.errors import Refused
 from skillrl.loop.arms import document_at, parameters_of
 from skillrl.loop.best import branch_name, caught_up_best
 from skillrl.loop.rivals import Promotion, Swap, as_of_today, make_room, names_of, shows_harm
-from skillrl.loop.rounds import headings, in_full, standing_promotions, texts_of
+from skillrl.loop.rounds import headings, in_full, latest_moves, standing_promotions, texts_of
 from skillrl.loop.workspace import Workspace
 from skillrl.results.readings import CONTROL
 from skillrl.store.branches import Move
@@ -53,8 +53,8 @@ def _superseded_by(space: Workspace, round: Round, arm: str) -> list[Promotion]:
     """Unless their own results have shown harm since."""
     commits = {move.commit for move in standing_promotions(space, round.round_id) if move.verdict.arm == arm}
     played = {heading.round_id: heading for heading in headings(space, round.skill)}
-    latest = {(move.round_id, move.verdict.arm): move for move in space.ledger.all(BestMoved)}
-    gone = [move for move in latest.values() if move.action == "supersede" and move.commit in commits]
+    latest = latest_moves(space.ledger.all(BestMoved))
+    gone = [move for move in latest if move.action == "supersede" and move.commit in commits]
     pairs = zip(in_full(space, [played[move.round_id] for move in gone]), gone, strict=True)
     return [(other, move.verdict) for other, move in pairs if not shows_harm(space, other, move.verdict.arm)]
 

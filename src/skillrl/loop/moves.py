@@ -1,9 +1,8 @@
 """How the best version has moved, as the ledger tells it."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from skillrl.loop.rounds import headings, in_full
+from skillrl.loop.rounds import headings, in_full, latest_moves
 from skillrl.loop.workspace import Workspace
 from skillrl.store.events import BestMoved, Decision, Heading, Round, Verdict
 
@@ -22,21 +21,17 @@ def moves_since(space: Workspace, round: Heading) -> Since:
     recent = [h for h in headings(space, round.skill) if ledger.time(BestMoved, h.round_id) > opened]
     for other in in_full(space, recent):
         moves = ledger.all(BestMoved, other.round_id)
-        then = _standing(move for move in moves if ledger.written(move) < opened)
-        now = _standing(moves)
-        for arm, move in {move.verdict.arm: move for move in moves}.items():
-            if (arm in now) != (arm in then):
-                (since.promoted if arm in now else since.removed).append((other, move))
+        then = latest_moves(move for move in moves if ledger.written(move) < opened)
+        in_control = {move.verdict.arm for move in then if move.action == "promote"}
+        for move in latest_moves(moves):
+            if (stands := move.action == "promote") != (move.verdict.arm in in_control):
+                (since.promoted if stands else since.removed).append((other, move))
 
     def first_promoted(pair: tuple[Round, BestMoved]) -> int:
         moves = ledger.all(BestMoved, pair[0].round_id)
         return min(ledger.written(move) for move in moves if move.verdict.arm == pair[1].verdict.arm)
 
     return Since(*(sorted(moves, key=first_promoted) for moves in since))
-
-
-def _standing(moves: Iterable[BestMoved]) -> set[str]:
-    return {arm for arm, action in {move.verdict.arm: move.action for move in moves}.items() if action == "promote"}
 
 
 def latest_verdicts(space: Workspace, round_id: str) -> dict[str, Verdict]:

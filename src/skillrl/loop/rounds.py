@@ -1,6 +1,6 @@
 """Rounds as the ledger tells them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, TypeVar
 
@@ -117,10 +117,14 @@ def rounds_in(space: Workspace, states: Sequence[State], skill: str | None = Non
     return in_full(space, [heading for heading in headings(space, skill) if state_of(space, heading) in states])
 
 
+def latest_moves(moves: Iterable[BestMoved]) -> list[BestMoved]:
+    """Each arm's last, in the order of their first."""
+    return list({(move.round_id, move.verdict.arm): move for move in moves}.values())
+
+
 def standing_promotions(space: Workspace, round_id: str | None = None) -> list[BestMoved]:
     """Those that were not taken back, oldest first."""
-    latest = {(move.round_id, move.verdict.arm): move for move in space.ledger.all(BestMoved, round_id)}
-    return [move for move in latest.values() if move.action == "promote"]
+    return [move for move in latest_moves(space.ledger.all(BestMoved, round_id)) if move.action == "promote"]
 
 
 def written_winners(space: Workspace, round: Round) -> list[Arm]:
