@@ -1,9 +1,12 @@
 """Sampling 8 rollouts of 32 tokens and one update, beside TRL's GRPOTrainer. Each side runs in its own process.
 
 python drpo_step.py [PROMPT_TOKENS...]
+
+SKILLRL_BENCHMARK_MODEL names another model.
 """
 
 import json
+import os
 import statistics
 import sys
 import time
@@ -11,7 +14,8 @@ from tempfile import mkdtemp
 
 from harness import EXAMPLES, run
 
-MODEL, RANK, ROLLOUTS, TOKENS = "HuggingFaceTB/SmolLM2-135M-Instruct", 8, 8, 32
+MODEL = os.environ.get("SKILLRL_BENCHMARK_MODEL", "HuggingFaceTB/SmolLM2-135M-Instruct")
+RANK, ROLLOUTS, TOKENS = 8, 8, 32
 REWARDS = [0.3, 0.9, 0.1, 0.5, 0.7, 0.2, 0.8, 0.4]
 TRL_SIDES = ("trl-1", "trl-8")  # rollouts in one backward pass: the least memory, and the largest batch
 
@@ -56,7 +60,7 @@ def trl(length, at_once):
     from transformers import AutoTokenizer, TrainerCallback
     from trl import GRPOConfig, GRPOTrainer
 
-    from skillrl.policy.model import default_precision
+    from skillrl.policy.precision import default_precision
 
     tokenizer, gpu, times = AutoTokenizer.from_pretrained(MODEL), torch.cuda.is_available(), []
 

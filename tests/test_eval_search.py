@@ -4,6 +4,8 @@ import random
 import re
 
 import pytest
+import torch
+from support import SMALL_MODEL
 
 from skillrl.cases import Case, CaseResult
 from skillrl.config.file import Config
@@ -12,7 +14,8 @@ from skillrl.document.skill import Skill
 from skillrl.experiments.eval.cache import Cache
 from skillrl.experiments.eval.runner import Runner
 from skillrl.loop.evaluate.searching import search
-from skillrl.policy.writer import load_writer
+from skillrl.policy.precision import multiply_in_float32
+from skillrl.policy.writer import LocalWriter, load_writer
 from skillrl.proposers.cases.proposers import Replies
 from skillrl.proposers.cases.words import grounded
 from skillrl.proposers.lineup import Lineup
@@ -159,6 +162,24 @@ def test_a_writers_inventions_are_removed():
 def test_the_local_writer_gives_one_line_and_counts_its_tokens(tiny_model):
     sentence, tokens = load_writer(("no/such/folder", tiny_model)).write("Input: <|im_end|> a question")
     assert "\n" not in sentence and tokens > 20
+
+
+def test_the_writers_last_prompt_does_not_change_its_next_reply():
+    writer = load_writer((SMALL_MODEL,))
+    prompts = [f"Copy this sentence, word for word: {fact}" for fact in ("Cats sleep.", "Refunds take 5 days.")]
+    fresh = LocalWriter(writer.name, writer.tokenizer, writer.model).write(prompts[1])
+    assert "5 days" in fresh[0] and writer.write(prompts[0]) != fresh
+    assert writer.write(prompts[1]) == writer.write(prompts[1]) == fresh
+
+
+@pytest.mark.parametrize("bias", [True, False])
+def test_multiplying_in_float32_gives_the_layers_own_result(bias):
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(1024, 2500, bias).bfloat16(), torch.randn(1, 9, 1024).bfloat16()
+    expected = layer(inputs)
+    multiply_in_float32(layer)
+    assert layer.weight.dtype == torch.bfloat16
+    torch.testing.assert_close(layer(inputs), expected, atol=0.02, rtol=0.01)
 
 
 def test_revisions_reuse_the_skills_own_words():

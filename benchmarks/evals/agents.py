@@ -13,7 +13,7 @@ from harness import RESULTS
 
 from skillrl.document.embed import embed
 
-MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 def sections(skill):
@@ -61,7 +61,7 @@ def _model():
     import torch
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
-    model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.bfloat16).requires_grad_(False)
+    model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32).requires_grad_(False)
     return AutoTokenizer.from_pretrained(MODEL), model
 
 
@@ -95,12 +95,12 @@ def _label_scores(skill, inputs):
 
 def language_model(skill, inputs):
     """The likeliest team, less the model's leaning towards each name on an empty message."""
-    scores = {message: remembered([skill, message], lambda: None) for message in ["N/A", *inputs]}
+    scores = {message: remembered([MODEL, skill, message], lambda: None) for message in ["N/A", *inputs]}
     unknown = [message for message, known in scores.items() if known is None]
     for first in range(0, len(unknown), 24):
         batch = unknown[first : first + 24]
         for message, row in zip(batch, _label_scores(skill, batch), strict=True):
-            scores[message] = remembered([skill, message], row.copy)
+            scores[message] = remembered([MODEL, skill, message], row.copy)
     teams = list(sections(skill))
     return [teams[int(np.argmax(np.subtract(scores[message], scores["N/A"])))] for message in inputs]
 

@@ -18,6 +18,7 @@ from torch.utils.checkpoint import checkpoint
 from skillrl.config.learning import Optimizer
 from skillrl.errors import SkillrlError
 from skillrl.policy.adam import Adam
+from skillrl.policy.precision import default_precision
 from skillrl.terminal import say
 
 LARGE_MODEL = "Qwen/Qwen3-8B"
@@ -45,13 +46,6 @@ def model_for(gpu_gib: float, activated: bool) -> str:
     if gpu_gib >= _GIB_FOR_LARGE_MODEL[activated]:
         return LARGE_MODEL
     return _MEDIUM_MODEL if gpu_gib >= _GIB_FOR_LARGE_MODEL[True] else SMALL_MODEL
-
-
-def default_precision() -> str:
-    """bfloat16 where the hardware computes in it. Elsewhere it is emulated, and slower than float32."""
-    cpu = torch.cpu.get_capabilities()
-    is_native = torch.cuda.is_available() or cpu.get("avx512_bf16") or cpu.get("amx_bf16")
-    return "bfloat16" if is_native else "float32"
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,17 @@
 """The local model that writes a sentence for a failing case."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import psutil
 import torch
 import transformers
+from rapidfuzz.distance import Prefix
 
 from skillrl.errors import SkillrlError
 from skillrl.policy.model import LARGE_MODEL, default_model, open_model
+from skillrl.policy.precision import default_precision, multiply_in_float32
 from skillrl.terminal import say
 
 # Best first, each with its size in bfloat16. Smaller models do not write sentences that are worth a run.
@@ -28,11 +30,13 @@ def default_writers() -> list[str]:
     return [LARGE_MODEL, *on_cpu] if default_model() == LARGE_MODEL else on_cpu
 
 
-@dataclass(frozen=True)
+@dataclass
 class LocalWriter:
     name: str
     tokenizer: Any
     model: Any
+    _cache: Any = None  # of the last prompt, whose beginning the next one shares
+    _cached: list[int] = field(default_factory=list)
 
     def write(self, prompt: str) -> tuple[str, int]:
         """The sentence, and the tokens that were read and written. The sentence is empty if it did not end."""
@@ -49,6 +53,7 @@ class LocalWriter:
         inputs = self.tokenizer(text + _OPENING, add_special_tokens=False, return_tensors="pt").to(self.model.device)
         [tokens] = self.model.generate(
             **inputs,
+            cache=self._cache_for(inputs.input_ids[0].tolist()),
             max_new_tokens=_LONGEST_REPLY,
             do_sample=False,
             stopping_criteria=[lambda ids, *_, **__: torch.tensor([self._ends(ids[0, inputs.input_ids.shape[1] :])])],
@@ -57,6 +62,16 @@ class LocalWriter:
         reply = self._decode(written) if len(written) < _LONGEST_REPLY else ""
         sentence = reply.split("\n")[0].strip()
         return (sentence[: sentence.rindex('"')] if sentence.count('"') % 2 else sentence).strip(), len(tokens)
+
+    def _cache_for(self, prompt: list[int]) -> Any:
+        """The keys and values of what this prompt shares with the last one, where the model can go back to them."""
+        shared = Prefix.similarity(self._cached, prompt[:-1])
+        if shared and all(type(layer) is transformers.DynamicLayer for layer in self._cache.layers):
+            self._cache.crop(min(0, shared - self._cache.get_seq_length()))
+        else:
+            self._cache = transformers.DynamicCache(config=self.model.config)
+        self._cached = prompt
+        return self._cache
 
     def _decode(self, tokens: torch.Tensor) -> str:
         return self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
@@ -79,4 +94,6 @@ def load_writer(names: tuple[str, ...]) -> LocalWriter:
         say(f"{error} Trying {others[0]}.")
         return load_writer(tuple(others))
     say(f"Writer: {name}")
+    if default_precision() == "float32":
+        multiply_in_float32(model)
     return LocalWriter(name, tokenizer, model.to("cuda" if torch.cuda.is_available() else "cpu"))
