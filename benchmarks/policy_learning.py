@@ -3,13 +3,13 @@
 python policy_learning.py [--quick]
 """
 
-import random
 import sys
 from statistics import fmean
 
 from harness import mean_and_margin, saved
-from lines import heuristics, training
-from lines.problems import problems
+from lines import training
+from lines.heuristics import HEURISTICS
+from lines.problems import SCORING_SKILLS, problems
 
 from skillrl.cases import CaseResult
 from skillrl.document.skill import Skill
@@ -17,7 +17,7 @@ from skillrl.policy.writer import default_writers, load_writer
 from skillrl.proposers.cases.prompts import short_prompt
 from skillrl.search.cases.feedback import Feedback, Shown
 
-SEEDS, SCORING_SKILLS = (1, 2, 3), range(400, 424)  # tuning used seed 100, and skills 300 to 307
+SEEDS = (1, 2, 3)  # tuning used seed 100
 BEFORE, AFTER = "135M, supervised steps", "135M, then DRPO"
 
 
@@ -32,7 +32,7 @@ def score(write, seed):
 
 def policy_scores(seed):
     def write(problem, draw_seed):
-        return [sample.edit.content for sample in training.draw(policy, problem, draw_seed)]
+        return [line.text for line in training.draw(policy, problem, draw_seed)] or [""]
 
     policy = training.warm_policy(seed)
     before = score(write, seed)
@@ -41,14 +41,7 @@ def policy_scores(seed):
 
 
 def heuristic_scores(seed):
-    def spans(problem, draw_seed):
-        chance = random.Random(draw_seed)
-        return [heuristics.span(problem, chance) for _ in range(training.ROLLOUTS)]
-
-    return {
-        "A random span of a message": score(spans, seed),
-        "The messages' first 8 content words": score(lambda problem, _: [heuristics.first_words(problem)], seed),
-    }
+    return {name: score(write, seed) for name, write in HEURISTICS.items()}
 
 
 def writer_scores(seed):

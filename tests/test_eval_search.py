@@ -5,6 +5,7 @@ import re
 
 import pytest
 import torch
+from loopback import completion
 from support import SMALL_MODEL
 
 from skillrl.cases import Case, CaseResult
@@ -14,8 +15,12 @@ from skillrl.document.skill import Skill
 from skillrl.experiments.eval.cache import Cache
 from skillrl.experiments.eval.runner import Runner
 from skillrl.loop.evaluate.searching import search
+from skillrl.policy.lines import given_line
 from skillrl.policy.precision import multiply_in_float32
+from skillrl.policy.tree import rescore
 from skillrl.policy.writer import LocalWriter, load_writer
+from skillrl.proposers.cases.derived import line_prompt
+from skillrl.proposers.cases.learner import Adapter
 from skillrl.proposers.cases.proposers import Replies
 from skillrl.proposers.cases.words import grounded
 from skillrl.proposers.lineup import Lineup
@@ -53,7 +58,7 @@ def runner_of(tmp_path):
 
 def searched(runner, cases=CASES, skill=SKILL, **config):
     lineup = Lineup(Config(optimizer={"prose": False}, **config), None, skill, {}, {})
-    return search(lineup, cases, runner, runner.cache, Replies(runner.cache.remember))
+    return search(lineup, cases, runner, Replies(runner.cache.remember))
 
 
 def climbed(runner, *lines):
@@ -162,6 +167,27 @@ def test_a_writers_inventions_are_removed():
 def test_the_local_writer_gives_one_line_and_counts_its_tokens(tiny_model):
     sentence, tokens = load_writer(("no/such/folder", tiny_model)).write("Input: <|im_end|> a question")
     assert "\n" not in sentence and tokens > 20
+
+
+@pytest.mark.parametrize(("helps", "preset"), [(True, "paper"), (False, None)])
+def test_another_writers_edit_trains_the_adapter_by_what_it_earns(tiny_model, runner_of, server, helps, preset):
+    line = "Name the author"
+    server.reply = lambda _: completion({"edits": [{"location": "style", "action": "append", "content": f"- {line}"}]})
+    optimizer = {"model": tiny_model, "warm_start_steps": 0, "server": {"model": "m", "base_url": server.url}}
+    config = Config(preset=preset, optimizer=optimizer | {"learn": True, "rollouts": 1})
+    runner = runner_of(lambda text, _: (float(helps and line in text), "", ""), budget=20)
+    adapter = Adapter(config, runner.cache)
+    search(Lineup(config, None, SKILL, {}, {}), CASES, runner, Replies(runner.cache.remember), adapter)
+    adapter.save()
+
+    def log_probability(policy):
+        prompt = policy.chat(line_prompt(INPUTS[:2], ""))
+        return rescore(policy, prompt, [given_line(policy, line).rollout], 1.0)[0].sum().item()
+
+    adapter.policy.reset_adapter(0)
+    untrained = log_probability(adapter.policy)
+    stored, is_new = Adapter(config, runner.cache).load()
+    assert not is_new and (log_probability(stored) - untrained) * (1 if helps else -1) > 0
 
 
 def test_the_writers_last_prompt_does_not_change_its_next_reply():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from loopback import completion
+from support import SMALL_MODEL
 
 SKILL = "notes/SKILL.md"
 TEXT = "---\nname: notes\ndescription: Write release notes.\n---\n\n# Notes\n\n## Style\n\n- Be brief.\n"
@@ -59,6 +60,15 @@ def test_a_fix_is_promoted_and_reported_with_no_case_in_git(project):
     project.run("promote", "--merge")
     assert "search cases tried" in project.run("blame", SKILL).out
     assert "passes all 8 search cases" in optimize(project)
+
+
+def test_the_policy_writes_a_fix_and_a_second_skill_gets_its_adapter(project):
+    set_up(project, optimizer={"learn": True, "model": SMALL_MODEL, "warm_start_steps": 4, "rollouts": 2})
+    project.commit({"other/SKILL.md": TEXT.replace("notes", "other")})
+    said = project.run("optimize", SKILL).err
+    assert "Warm-starting" in said and "[policy] kept" in said and "private" not in history(project)
+    said = project.run("optimize", "other/SKILL.md").err
+    assert "Warm-starting" not in said and "[policy] kept" in said
 
 
 def test_a_killed_pass_resumes_with_nothing_run_twice(project):

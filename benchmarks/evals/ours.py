@@ -21,6 +21,11 @@ with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as server:
     server.sendall(b"POST /run HTTP/1.0\\r\\nContent-Length: %d\\r\\n\\r\\n" % len(request) + request)
     sys.stdout.buffer.write(server.makefile("rb").read().partition(b"\\r\\n\\r\\n")[2])
 """
+SETTINGS = {
+    "none": {"optimizer": {"prose": False}},
+    "learning policy": {"optimizer": {"learn": True}},
+    "warm-started policy": {"optimizer": {"learn": True}, "drpo": {"learning_rate": 1e-30}},
+}
 
 
 def scripted_edits(task, prompt):
@@ -63,7 +68,7 @@ def run_skillrl(task, writer, budget):
         config = {
             "experiment": {"kind": "eval", "cases": "cases.jsonl", "command": command, "budget": budget},
             "safety": {"max_bytes": task.shape.max_bytes},
-        }
+        } | SETTINGS.get(writer, {})
         if writer == "scripted":
             config["optimizer"] = {"server": {"model": "scripted", "base_url": f"http://127.0.0.1:{port}/v1"}}
         files = {

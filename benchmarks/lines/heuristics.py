@@ -1,23 +1,28 @@
 """Lines that are taken from a problem's messages, with no model."""
 
+import random
+from collections import Counter
+
+from skillrl.proposers.cases.derived import some_span
 from skillrl.proposers.cases.words import content_words
 
 
-def span(problem, chance):
-    words, length = chance.choice(problem.inputs).split(), chance.randint(2, 6)
-    start = chance.randint(0, max(0, len(words) - length))
-    return " ".join(words[start : start + length])
+def spans(problem, seed):
+    chance = random.Random(seed)
+    return [some_span(problem.inputs, chance) for _ in range(8)]
 
 
-def some_words(problem, chance):
-    words = content_words(" ".join(problem.inputs))
-    return ", ".join(sorted(chance.sample(words, min(len(words), chance.randint(2, 6))), key=words.index))
+def first_words(problem, _):
+    return [", ".join(content_words(" ".join(problem.inputs))[:8])]
 
 
-def first_words(problem):
-    return ", ".join(content_words(" ".join(problem.inputs))[:8])
+def commonest_words(problem, _):
+    counts = Counter(word for text in problem.inputs for word in content_words(text))
+    return [" ".join(word for word, _ in counts.most_common(4))]
 
 
-def derived_lines(problem, chance):
-    """What the supervised steps imitate."""
-    return [line for _ in range(4) for line in (span(problem, chance), some_words(problem, chance)) if line]
+HEURISTICS = {
+    "A random span of a message": spans,
+    "The messages' first 8 content words": first_words,
+    "Their 4 commonest content words": commonest_words,
+}

@@ -9,11 +9,12 @@ from evals.agents import sections
 from evals.tasks import make_task
 
 from skillrl.cases import Case
+from skillrl.document.cost import token_cost, tokenize
+from skillrl.proposers.cases.derived import SHOWN_INPUTS, line_prompt
 from skillrl.search.cases.similarity import Similarity
 
 TASKS = {"banking77": "bank", "hwu64": "noisy"}  # only their test cases are used, and those have true labels
 SEARCH_CASES = 200  # the other 400 measure the gain
-SHOWN_CASES = 4
 SIMILARITY = Similarity(None)
 
 
@@ -31,12 +32,17 @@ class Router:
         answers = SIMILARITY.between(list(self.texts.values()), [case.input for case in self.cases]).argmax(axis=0)
         self.failing = [case for case, n in zip(self.cases, answers, strict=True) if self.teams[n] != case.expected]
 
-    def gain(self, team, line):
-        """In points of accuracy."""
+    def changes(self, team, line):
+        """What a line does to each message's score, in points."""
         cosines = self.cosines.copy()
         cosines[self.teams.index(team)] = SIMILARITY.between([f"{self.texts[team]}\n{line}"], self.inputs)[0]
-        before, after = (np.mean(table.argmax(axis=0) == self.labels) for table in (self.cosines, cosines))
-        return 100 * float(after - before)
+        before, after = (100.0 * (table.argmax(axis=0) == self.labels) for table in (self.cosines, cosines))
+        return after - before
+
+    def costs(self, team, line):
+        """The token cost and the semantic cost of adding a line to the team's section."""
+        old, new = self.texts[team], f"{self.texts[team]}\n{line}"
+        return token_cost(tokenize(old.encode()), tokenize(new.encode())), 1 - SIMILARITY.between([old], [new]).item()
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,19 @@ class Problem:
 
     @property
     def prompt(self):
-        listed, team = "\n".join(f"- {text}" for text in self.inputs), self.failing[0].expected
-        return f"An assistant got these wrong:\n{listed}\nRight answer: {team}\nWrite one line for its instructions."
+        return line_prompt(self.inputs, self.team)
+
+    @property
+    def team(self):
+        return self.failing[0].expected
 
     def gain(self, line):
-        return self.router.gain(self.failing[0].expected, line) if line else 0.0
+        """In points of accuracy."""
+        return float(self.router.changes(self.team, line).mean()) if line else 0.0
 
 
 router_of = cache(Router)
+TRAINING_SKILLS, TUNING_SKILLS, SCORING_SKILLS = range(200, 208), range(300, 308), range(400, 424)
 
 
 def problems(data, skill_seeds, count, seed):
@@ -67,5 +78,5 @@ def problems(data, skill_seeds, count, seed):
         router = router_of(data, skill_seeds[number % len(skill_seeds)])
         first = draw.choice(router.failing)
         kin = [case for case in router.failing if case.expected == first.expected]
-        found.append(Problem(router, SIMILARITY.nearest(first.input, kin, SHOWN_CASES)))
+        found.append(Problem(router, SIMILARITY.nearest(first.input, kin, SHOWN_INPUTS)))
     return found

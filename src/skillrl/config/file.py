@@ -17,6 +17,7 @@ from skillrl.errors import SkillrlError
 
 _PAPER_PRESET: dict[str, dict[str, Any]] = {
     "drpo": {"advantage": "paper"},
+    "optimizer": {"learn": True},
     "lrp": {"linear_path": False},
     "search": {name: type(field.default)() for name, field in Search.model_fields.items()},  # all off
 }

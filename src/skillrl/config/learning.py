@@ -20,6 +20,7 @@ class Optimizer(Section):
     seed: int = Field(default=0, ge=0)
     temperature: float = Field(default=1.0, gt=0)
     prose: bool | None = None
+    learn: bool = False
     prompt_tokens: int = Field(default=1536, ge=256)
     lora_rank: int = Field(default=8, ge=1)
     warm_start_steps: int = Field(default=20, ge=0)

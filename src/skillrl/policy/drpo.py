@@ -78,7 +78,7 @@ def _under_adapter(policy: Policy, files: Mapping[str, bytes], group: Group, rol
     return old
 
 
-def _free_rollouts(policy: Policy, texts: list[str]) -> list[Rollout]:
+def free_rollouts(policy: Policy, texts: list[str]) -> list[Rollout]:
     """Texts that the policy did not sample, as if each token had been its choice."""
     return [
         Rollout(
@@ -90,7 +90,7 @@ def _free_rollouts(policy: Policy, texts: list[str]) -> list[Rollout]:
 
 def imitate(policy: Policy, prompt: Sequence[int], spellings: list[str], settings: Drpo) -> dict[str, float]:
     """Supervised steps towards edits that the policy did not sample, and which therefore have no π_old."""
-    return on_every_process(_imitate, policy, prompt, _free_rollouts(policy, spellings), settings)
+    return on_every_process(_imitate, policy, prompt, free_rollouts(policy, spellings), settings)
 
 
 def _imitate(policy: Policy, prompt: Sequence[int], rollouts: list[Rollout], settings: Drpo) -> dict[str, float]:

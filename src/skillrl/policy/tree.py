@@ -23,11 +23,14 @@ class TokenTree:
         self._ancestors: dict[Prefix, list[int]] = {(): []}  # places in the sequence, its own last
         self._states: dict[Prefix, Tensor] = {}
 
+    def states(self, prefixes: Sequence[Prefix]) -> list[Tensor]:
+        """The model's last hidden state after each prefix."""
+        self._grow([self._trunk + prefix for prefix in prefixes])
+        return [self._states[self._trunk + prefix] for prefix in prefixes]
+
     def log_probabilities(self, steps: Sequence[tuple[Prefix, list[int] | None]], temperature: float) -> list[Tensor]:
         """For each (prefix, allowed tokens), the next token's distribution over those tokens."""
-        self._grow([self._trunk + prefix for prefix, _ in steps])
-        weights = self.policy.output_weights
-        states = [self._states[self._trunk + prefix] for prefix, _ in steps]
+        weights, states = self.policy.output_weights, self.states([prefix for prefix, _ in steps])
         free = [state for state, (_, allowed) in zip(states, steps, strict=True) if allowed is None]
         unconstrained = iter((torch.stack(free) @ weights.T).float() if free else ())
         logits = (

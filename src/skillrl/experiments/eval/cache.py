@@ -1,10 +1,10 @@
-"""What an eval has paid for: case runs and writers' replies. It holds case text, so it stays out of git."""
+"""What an eval has paid for: runs, replies and the adapter. It holds case text, so it stays out of git."""
 
 import json
 import sqlite3
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ create table if not exists runs (
     version, case_digest, pass, score, output, feedback, primary key (version, case_digest)
 );
 create table if not exists replies (key primary key, reply);
-create table if not exists scored_edits (key primary key, skill, version, origin, prompt, edit, reward);
+create table if not exists adapters (key, file, content, primary key (key, file));
 create table if not exists unfinished (pass);
 """
 
@@ -67,7 +67,12 @@ class Cache:
         self._execute("insert or ignore into replies values (?, ?)", digest_of(key), json.dumps(reply))
         return reply
 
-    def save_scored_edit(self, skill: str, version: str, origin: str, prompt: str, edit: object, reward: float) -> None:
-        """Keep what a writer could be trained on."""
-        row = digest_of([version, prompt, edit]), skill, version, origin, prompt, json.dumps(edit), reward
-        self._execute("insert or replace into scored_edits values (?, ?, ?, ?, ?, ?, ?)", *row)
+    def adapter(self, key: str) -> dict[str, bytes]:
+        """An adapter's files; none if it was never saved."""
+        return dict(self._execute("select file, content from adapters where key = ?", key))
+
+    def save_adapter(self, key: str, files: Mapping[str, bytes]) -> None:
+        """In one statement, so that a crash leaves the old files or the new."""
+        rows = ", ".join(["(?, ?, ?)"] * len(files))
+        values = (value for name, content in files.items() for value in (key, name, content))
+        self._execute(f"insert or replace into adapters values {rows}", *values)

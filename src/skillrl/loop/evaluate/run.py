@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from skillrl.cases import Case
 from skillrl.errors import CheckFailed, SkillrlError
@@ -27,6 +28,9 @@ from skillrl.store.eval_events import Evaluated, HeldOutUse, KeptEdit
 from skillrl.store.events import Results, Round
 from skillrl.terminal import say
 
+if TYPE_CHECKING:
+    from skillrl.proposers.cases.learner import Adapter
+
 _ENOUGH_CASES, _OPTIMISM = 40, 4  # a search's own cases overstate its gain
 _LONGEST_ID = 40
 
@@ -44,7 +48,7 @@ def evaluate(space: Workspace, skills: Sequence[str], open_rounds: bool = True) 
     if not skills:
         raise SkillrlError(f"No skill has an {SHIPPED_CASES}. Set experiment.cases in skillrl.yaml to your cases.")
     with closing(Cache(space.repository.private_folder / "evals")) as cache:
-        left = settings.budget
+        left, adapter = settings.budget, _adapter(space, cache)
         for number, skill in enumerate(skills):
             cases = open_cases(space, skill)
             runner = Runner(_backend(space, cache, cases), cache, left // (len(skills) - number))
@@ -52,14 +56,24 @@ def evaluate(space: Workspace, skills: Sequence[str], open_rounds: bool = True) 
                 if waiting := rounds_in(space, ("open",), skill):
                     _test_round(space, waiting[0], cases, runner, found)
                 elif open_rounds:
-                    _improve(space, skill, cases, runner, found)
+                    _improve(space, skill, cases, runner, adapter, found)
             except CheckFailed as reason:
                 found.waiting.append(str(reason))
             if runner.failed:
                 say(f"{runner.failed} case runs failed. They count as missing, not as zero")
             left -= runner.spent
         cache.finish_pass()
+        if adapter:
+            adapter.save()
     return found
+
+
+def _adapter(space: Workspace, cache: Cache) -> Adapter | None:
+    if not space.config.optimizer.learn or space.config.optimizer.prose is False:
+        return None
+    from skillrl.proposers.cases.learner import Adapter
+
+    return Adapter(space.config, cache)
 
 
 def _backend(space: Workspace, cache: Cache, cases: CaseSet) -> CaseScorer:
@@ -83,7 +97,9 @@ def _test_round(space: Workspace, round: Round, cases: CaseSet, runner: Runner, 
     found.waiting += filter(None, [tested.advice])
 
 
-def _improve(space: Workspace, skill: str, cases: CaseSet, runner: Runner, found: Evaluations) -> None:
+def _improve(
+    space: Workspace, skill: str, cases: CaseSet, runner: Runner, adapter: Adapter | None, found: Evaluations
+) -> None:
     config, split, budget = space.config, cases.split, runner.budget
     share = share_left(space, split.held_out)
     level = config.gate.alpha * share
@@ -96,7 +112,7 @@ def _improve(space: Workspace, skill: str, cases: CaseSet, runner: Runner, found
 
     draft, replies = start_round(space, skill), Replies(runner.cache.remember)
     runner.reserved = 2 * reserved_cases(len(split.held_out), budget)
-    climb = search(draft.lineup, split.search, runner, runner.cache, replies)
+    climb = search(draft.lineup, split.search, runner, replies, adapter)
     runner.reserved, search_runs = 0, runner.spent
     if not climb.fixes:
         raise CheckFailed(_why_nothing(skill, climb, search_runs))

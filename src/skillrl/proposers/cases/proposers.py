@@ -108,14 +108,16 @@ class ServerCaseProposer:
 
 
 def case_proposers(
-    config: Config, cases: Sequence[Case], similarity: Similarity, replies: Replies
+    config: Config, cases: Sequence[Case], similarity: Similarity, replies: Replies, learner: Proposer | None
 ) -> dict[str, Proposer]:
     """By the name that reports give them, the most trusted first."""
     proposers: dict[str, Proposer] = {}
     if config.optimizer.server:
         proposers["server"] = ServerCaseProposer(similarity, replies)
-    elif config.optimizer.prose is not False:
+    elif config.optimizer.prose is not False and not learner:
         proposers["writer"] = SentenceProposer(similarity, replies)
+    if learner:
+        proposers["policy"] = learner
     templates = {
         "correction": Templates.corrections,
         "feedback": Templates.from_feedback,

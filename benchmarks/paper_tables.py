@@ -1,0 +1,51 @@
+"""The paper's Tables 2, 4 and 7, and a sweep of DRPO's weights on other skills.
+
+python paper_tables.py [sweep]
+"""
+
+import sys
+
+from harness import mean_and_margin, saved
+from lines.methods import Method, scores, trained
+
+NOISES = {"clean": 0.0, "noisy": 1.0}
+GRPO = {"advantage": "grpo"}
+TABLES = {
+    "DRPO": Method(),
+    "DRPO, Eq. 14 as written": Method(drpo={"advantage": "paper"}),
+    "GRPO": Method(drpo=GRPO),
+    "SAGE": Method("sage", {"kl_weight": 0}),
+    "SKILLRL": Method("skillrl", GRPO),
+    "SkillOpt": Method("frozen"),
+    "Without MN": Method(drpo={"mad": False}),
+    "Without RR": Method(drpo={"alpha": 1}),
+    "Without EC": Method(drpo={"edit_penalty": 0}),
+    **{f"{count} rollouts": Method(rollouts=count) for count in (4, 6, 10)},
+}
+WEIGHTS = {"alpha": (0.2, 0.8, 1), "edit_penalty": (0, 2), "kl_weight": (0, 0.5), "entropy_weight": (0, 0.1)}
+SWEEP = {
+    "Defaults": Method(),
+    **{f"{name} {value}": Method(drpo={name: value}) for name, values in WEIGHTS.items() for value in values},
+    **{f"eta {value}": Method(eta=value) for value in (0, 1)},
+}
+
+
+def print_table(methods, problems, seeds):
+    print("| Method |", " | ".join(f"{name}: mean | Kept of 8" for name in NOISES), "|\n" + "|---" * 5 + "|")
+    for name, method in methods.items():
+        cells = []
+        for noise in NOISES.values():
+
+            def compute(method=method, noise=noise):
+                return [scores(trained(method, noise, seed), problems, noise, seed) for seed in seeds]
+
+            runs = saved(f"lines/{problems}/{name}-{noise}", compute)
+            cells += ["{:.2f} ± {:.2f}".format(*mean_and_margin([run[key] for run in runs])) for key in runs[0]]
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    if "sweep" in sys.argv:
+        print_table(SWEEP, "tuning", range(100, 105))
+    else:
+        print_table(TABLES, "scoring", range(1, 6))

@@ -1,0 +1,58 @@
+"""The policy as a writer of one free line."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from skillrl.config.learning import Drpo
+from skillrl.document.actions import Edit
+from skillrl.document.model import TOP
+from skillrl.policy.drpo import Group, free_rollouts, imitate, update
+from skillrl.policy.grammar import Node
+from skillrl.policy.menu import Option
+from skillrl.policy.model import Policy
+from skillrl.policy.sampling import Sampler
+from skillrl.policy.warm_start import learning_rate_at
+from skillrl.store.events import Rollout
+from skillrl.terminal import steps
+
+# The entropy weight suits a grammar's few choices. Over a whole vocabulary, all of it turns the lines to noise.
+_ENTROPY_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    rollout: Rollout
+
+
+@dataclass(frozen=True)
+class Example:
+    prompt: str
+    lines: Sequence[str]
+
+
+def draw_lines(policy: Policy, prompt: str, count: int, temperature: float, seed: int) -> list[Line]:
+    """Fewer than `count` if a line does not end."""
+    anything = Node(option=Option("", Edit(TOP, "append"), "prose", open_ended=True), unsampled=count)
+    samples = Sampler(policy, policy.chat(prompt), anything, temperature, seed).draw(count)
+    return [Line(sample.edit.content, sample.rollout) for sample in samples]
+
+
+def given_line(policy: Policy, text: str) -> Line:
+    """Another writer's line, as if the policy had drawn it."""
+    return Line(text, free_rollouts(policy, [f"{text}\n"])[0])
+
+
+def warm_start_lines(policy: Policy, examples: Sequence[Example]) -> None:
+    """One supervised step on each example. With no such start, DRPO settles on lines that change nothing."""
+    for step in steps(len(examples), "Warm-starting the adapter, once"):
+        settings = Drpo(steps=1, learning_rate=learning_rate_at(step, len(examples)))
+        imitate(policy, policy.chat(examples[step].prompt), [f"{line}\n" for line in examples[step].lines], settings)
+
+
+def reinforce(
+    policy: Policy, prompt: str, temperature: float, lines: Sequence[Line], advantages: Sequence[float], settings: Drpo
+) -> None:
+    """One DRPO update, on lines that were drawn since the last one."""
+    group = Group(policy.chat(prompt), temperature, [line.rollout for line in lines], advantages, on_policy=True)
+    update(policy, group, settings.model_copy(update={"entropy_weight": _ENTROPY_SHARE * settings.entropy_weight}))
