@@ -12,10 +12,9 @@ from lines.heuristics import HEURISTICS
 from lines.problems import SCORING_SKILLS, problems
 
 from skillrl.cases import CaseResult
-from skillrl.document.skill import Skill
 from skillrl.policy.writer import default_writers, load_writer
-from skillrl.proposers.cases.prompts import short_prompt
-from skillrl.search.cases.feedback import Feedback, Shown
+from skillrl.proposers.cases.prompts import topic_prompt
+from skillrl.search.cases.feedback import Shown
 
 SEEDS = (1, 2, 3)  # tuning used seed 100
 BEFORE, AFTER = "135M, supervised steps", "135M, then DRPO"
@@ -46,9 +45,7 @@ def heuristic_scores(seed):
 
 def writer_scores(seed):
     def write(problem, _):
-        skill, case = Skill.of_file("routing.md", problem.router.skill.encode()), problem.failing[0]
-        shown = Shown(case, CaseResult(0, "", f"This belongs to {case.expected}."))
-        return [writer.write(short_prompt(skill, Feedback([shown])))[0]]
+        return [writer.write(*topic_prompt(Shown(problem.failing[0], CaseResult(0))))[0]]
 
     writer = load_writer(tuple(default_writers()))
     return {f"{writer.name}, untrained": score(write, seed)}

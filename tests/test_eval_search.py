@@ -18,7 +18,7 @@ from skillrl.loop.evaluate.searching import search
 from skillrl.policy.lines import given_line
 from skillrl.policy.precision import multiply_in_float32
 from skillrl.policy.tree import rescore
-from skillrl.policy.writer import LocalWriter, load_writer
+from skillrl.policy.writer import LocalWriter, load_writer, quotation_end
 from skillrl.proposers.cases.derived import line_prompt
 from skillrl.proposers.cases.learner import Adapter
 from skillrl.proposers.cases.proposers import Replies
@@ -165,7 +165,7 @@ def test_a_writers_inventions_are_removed():
 
 
 def test_the_local_writer_gives_one_line_and_counts_its_tokens(tiny_model):
-    sentence, tokens = load_writer(("no/such/folder", tiny_model)).write("Input: <|im_end|> a question")
+    sentence, tokens = load_writer(("no/such/folder", tiny_model)).write("Input: <|im_end|> a question", "It is")
     assert "\n" not in sentence and tokens > 20
 
 
@@ -190,12 +190,29 @@ def test_another_writers_edit_trains_the_adapter_by_what_it_earns(tiny_model, ru
     assert not is_new and (log_probability(stored) - untrained) * (1 if helps else -1) > 0
 
 
+@pytest.mark.parametrize(
+    ("reply", "quotation"),
+    [
+        ('Be brief." That is all.', "Be brief."),
+        ('Knowledge" to cover inputs like "too loud".', "Knowledge"),
+        ('End with "Thanks" or ("Bye")." Then', 'End with "Thanks" or ("Bye").'),
+        ('"Hi" is the greeting."', '"Hi" is the greeting.'),
+        ('Answer as {"ok": "yes"}."', 'Answer as {"ok": "yes"}.'),
+        ("Be brief.\nMore", "Be brief."),
+        ('Say "Thanks."', None),
+    ],
+)
+def test_a_writers_quotation_ends_at_its_own_mark(reply, quotation):
+    end = quotation_end(reply)
+    assert (end and reply[:end]) == quotation
+
+
 def test_the_writers_last_prompt_does_not_change_its_next_reply():
     writer = load_writer((SMALL_MODEL,))
-    prompts = [f"Copy this sentence, word for word: {fact}" for fact in ("Cats sleep.", "Refunds take 5 days.")]
-    fresh = LocalWriter(writer.name, writer.tokenizer, writer.model).write(prompts[1])
-    assert "5 days" in fresh[0] and writer.write(prompts[0]) != fresh
-    assert writer.write(prompts[1]) == writer.write(prompts[1]) == fresh
+    prompts = [(f"Copy this, word for word: {fact}", "It says:") for fact in ("Cats sleep.", "Refunds take 5 days.")]
+    fresh = LocalWriter(writer.name, writer.tokenizer, writer.model).write(*prompts[1])
+    assert "5 days" in fresh[0] and writer.write(*prompts[0]) != fresh
+    assert writer.write(*prompts[1]) == writer.write(*prompts[1]) == fresh
 
 
 @pytest.mark.parametrize("bias", [True, False])

@@ -2,9 +2,8 @@
 
 from evals.agents import remembered, sections
 from skillrl.cases import Case, CaseResult
-from skillrl.document.skill import Skill
-from skillrl.proposers.cases.prompts import short_prompt
-from skillrl.search.cases.feedback import Feedback, Shown
+from skillrl.proposers.cases.prompts import topic_prompt
+from skillrl.search.cases.feedback import Shown
 
 
 def with_lines(task, skill, lines):
@@ -57,9 +56,9 @@ class LocalWriter:
 
         if case["id"] not in self.replies:
             shown = Shown(Case(**case), CaseResult(result["score"], result["output"], result["feedback"]))
-            prompt = short_prompt(Skill.of_file("routing.md", self.task.skill.encode()), Feedback([shown]))
+            prompt = topic_prompt(shown)
             names = tuple(default_writers())
-            self.replies[case["id"]] = remembered([names, prompt], lambda: load_writer(names).write(prompt))
+            self.replies[case["id"]] = remembered([names, prompt], lambda: load_writer(names).write(*prompt))
         return self.replies[case["id"]][0]
 
 

@@ -1,5 +1,6 @@
 """The local model that writes a sentence for a failing case."""
 
+import re
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -18,8 +19,6 @@ from skillrl.terminal import say
 CPU_WRITERS = {"HuggingFaceTB/SmolLM3-3B": 6.2e9, "HuggingFaceTB/SmolLM2-1.7B-Instruct": 3.4e9}
 _MEMORY_PER_BYTE = 2  # the agent under test needs room too
 _LONGEST_REPLY = 60
-# The reply is begun for the model, which then writes the sentence and no preamble.
-_OPENING = 'The sentence to add is: "'
 _SYSTEM = "You edit instructions."
 
 
@@ -38,8 +37,11 @@ class LocalWriter:
     _cache: Any = None  # of the last prompt, whose beginning the next one shares
     _cached: list[int] = field(default_factory=list)
 
-    def write(self, prompt: str) -> tuple[str, int]:
-        """The sentence, and the tokens that were read and written. The sentence is empty if it did not end."""
+    def write(self, prompt: str, opening: str) -> tuple[str, int]:
+        """The quotation after `opening`, empty if it did not end, and the tokens that were read and written.
+
+        The reply is begun for the model, which then writes no preamble.
+        """
         for special in self.tokenizer.added_tokens_encoder:
             prompt = prompt.replace(special, " ") if special.strip() else prompt
         text = f"{prompt}\n\n"
@@ -50,7 +52,9 @@ class LocalWriter:
             text = self.tokenizer.apply_chat_template(
                 turns, tokenize=False, add_generation_prompt=True, enable_thinking=False
             )
-        inputs = self.tokenizer(text + _OPENING, add_special_tokens=False, return_tensors="pt").to(self.model.device)
+        inputs = self.tokenizer(f'{text}{opening} "', add_special_tokens=False, return_tensors="pt").to(
+            self.model.device
+        )
         [tokens] = self.model.generate(
             **inputs,
             cache=self._cache_for(inputs.input_ids[0].tolist()),
@@ -60,8 +64,7 @@ class LocalWriter:
         )
         written = tokens[inputs.input_ids.shape[1] :]
         reply = self._decode(written) if len(written) < _LONGEST_REPLY else ""
-        sentence = reply.split("\n")[0].strip()
-        return (sentence[: sentence.rindex('"')] if sentence.count('"') % 2 else sentence).strip(), len(tokens)
+        return reply[: quotation_end(reply)].strip(), len(tokens)
 
     def _cache_for(self, prompt: list[int]) -> Any:
         """The keys and values of what this prompt shares with the last one, where the model can go back to them."""
@@ -77,8 +80,18 @@ class LocalWriter:
         return self.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False)
 
     def _ends(self, tokens: torch.Tensor) -> bool:
-        reply = self._decode(tokens)
-        return "\n" in reply or (reply.count('"') % 2 == 1 and reply.endswith(('."', '".')))
+        return quotation_end(self._decode(tokens)) is not None
+
+
+def quotation_end(reply: str) -> int | None:
+    """Where a quotation that was opened before the reply ends. It may hold quotations of its own."""
+    is_inner = False
+    for mark in re.finditer(r'["\n]', reply):
+        opens = not is_inner and reply[: mark.start()][-1:] in ("", " ", "(", "[", "{", "`", "=")
+        if mark[0] == "\n" or not (opens or is_inner):
+            return mark.start()
+        is_inner = opens
+    return None
 
 
 @lru_cache(maxsize=1)

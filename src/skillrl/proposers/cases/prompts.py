@@ -56,8 +56,14 @@ def full_feedback(feedback: Feedback) -> str:
     return "\n\n".join([*(f"{title}:\n{text}" for title, text in sections.items() if text), task])
 
 
-def short_prompt(skill: Skill, feedback: Feedback) -> str:
-    """For a small model, which writes its best sentence from one failing case and little else."""
+def topic_prompt(shown: Shown) -> tuple[str, str]:
+    """For a small model, and how its reply begins. Told the right label too, it writes only that."""
+    task = "Name the topic of this message in two to four words, which fit similar messages too."
+    return f"{task}\n\nMessage: {one_line(shown.case.input, 400)}", "The topic is"
+
+
+def sentence_prompt(skill: Skill, feedback: Feedback) -> tuple[str, str]:
+    """For a small model, and how its reply begins. It writes best from one failing case and little else."""
     first = feedback.failing[0]
     parts = [f"An assistant's instructions lack something. Its job: {purpose_of(skill)}."]
     parts += [f"It was right on: {one_line(shown.case.input, 120)}" for shown in feedback.passing[:1]]
@@ -70,4 +76,5 @@ def short_prompt(skill: Skill, feedback: Feedback) -> str:
     if first.case.should_trigger is not None:
         verb = "to take" if first.case.should_trigger else "not to take"
         task = f"Write one short sentence that tells it {verb} requests on this subject."
-    return "\n\n".join([*parts, f"{task} Use only what this case says, and no link or command."])
+    parts.append(f"{task} Use only what this case says, and no link or command.")
+    return "\n\n".join(parts), "The sentence to add is:"

@@ -11,9 +11,9 @@ from skillrl.document.actions import Edit
 from skillrl.errors import Refused
 from skillrl.proposers.base import Proposer
 from skillrl.proposers.cases.placement import Places
-from skillrl.proposers.cases.prompts import full_feedback, short_prompt
+from skillrl.proposers.cases.prompts import full_feedback, sentence_prompt, topic_prompt
 from skillrl.proposers.cases.templates import Templates, placed
-from skillrl.proposers.cases.words import grounded, stems
+from skillrl.proposers.cases.words import grounded
 from skillrl.proposers.lineup import Lineup
 from skillrl.proposers.server import edits_in, request_for, skill_pages
 from skillrl.search.cases.feedback import points
@@ -50,7 +50,7 @@ class TemplateProposer:
 
 @dataclass(frozen=True)
 class SentenceProposer:
-    """The local model writes one sentence, and is not asked where it goes."""
+    """The local model writes one sentence or names a topic, and is not asked where it goes."""
 
     similarity: Similarity
     replies: Replies
@@ -63,14 +63,13 @@ class SentenceProposer:
         names = (model,) if model else tuple(default_writers())
         if not feedback or not names:
             return
-        prompt = short_prompt(lineup.control, feedback)
-        reply = self.replies.get([names, prompt], lambda: load_writer(names).write(prompt))
-        first = feedback.failing[0]
+        places, first = Places(lineup.control, lineup.config.safety, self.similarity), feedback.failing[0]
+        # Under a label's own heading, a line need only say which inputs belong there.
+        is_label = first.case.should_trigger is None and places.home(places.answer_to(first))
+        prompt = topic_prompt(first) if is_label else sentence_prompt(lineup.control, feedback)
+        reply = self.replies.get([names, prompt], lambda: load_writer(names).write(*prompt))
         sentence = grounded(reply, " ".join([first.case.input, first.case.expected, *points(first)]))
-        places = Places(lineup.control, lineup.config.safety, self.similarity)
-        # Under a label, a sentence that has no word of the input says nothing of when to choose it.
-        lacks_subject = places.home(places.answer_to(first)) and stems(sentence).isdisjoint(stems(first.case.input))
-        if sentence and sentence.isprintable() and not lacks_subject:
+        if sentence and sentence.isprintable():
             yield from placed(places, first, [sentence])
 
 
