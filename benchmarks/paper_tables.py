@@ -4,6 +4,7 @@ python paper_tables.py [sweep]
 """
 
 import sys
+from functools import partial
 
 from harness import mean_and_margin, saved
 from lines.methods import Method, scores, trained
@@ -30,22 +31,24 @@ SWEEP = {
 }
 
 
-def print_table(methods, problems, seeds):
-    print("| Method |", " | ".join(f"{name}: mean | Kept of 8" for name in NOISES), "|\n" + "|---" * 5 + "|")
+def result(method, noise, others, seed):
+    adapter = trained(method, noise, seed)
+    own, other = (scores(adapter, problems, noise, seed) for problems in ("training", others))
+    return {"own": own["mean"], "kept": own["kept"], "other": other["mean"]}
+
+
+def print_table(methods, others, seeds):
+    print("| Method |", " | ".join(f"{name}: own | Kept of 8 | Other" for name in NOISES), "|\n" + "|---" * 7 + "|")
     for name, method in methods.items():
         cells = []
         for noise in NOISES.values():
-
-            def compute(method=method, noise=noise):
-                return [scores(trained(method, noise, seed), problems, noise, seed) for seed in seeds]
-
-            runs = saved(f"lines/{problems}/{name}-{noise}", compute)
+            runs = [saved(f"lines/{name}-{noise}-{s}", partial(result, method, noise, others, s)) for s in seeds]
             cells += ["{:.2f} ± {:.2f}".format(*mean_and_margin([run[key] for run in runs])) for key in runs[0]]
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":
     if "sweep" in sys.argv:
-        print_table(SWEEP, "tuning", range(100, 105))
+        print_table(SWEEP, "tuning", range(100, 104))
     else:
         print_table(TABLES, "scoring", range(1, 6))

@@ -14,7 +14,7 @@ from skillrl.policy.advantage import advantages
 from skillrl.policy.drpo import drpo_loss
 from skillrl.policy.warm_start import learning_rate_at
 
-WARM_STEPS, GROUPS, LEARNING_RATE = 40, 400, 1e-3
+WARM_STEPS, GROUPS = 40, 400
 CONTROL = 60.0  # about a starting skill's accuracy, which Eq. 14 divides by
 SKILL_BANK_EVERY = 10
 
@@ -65,7 +65,7 @@ def trained(method, noise, seed):
     for step, number in enumerate(order[:WARM_STEPS]):
         _imitate(adapter, adam, training[number], slice(None), learning_rate_at(step, WARM_STEPS))
     for step, number in enumerate(order[WARM_STEPS:] if method.kind != "frozen" else ()):
-        pool, learning_rate = training[number], LEARNING_RATE * (1 - step / GROUPS)
+        pool, learning_rate = training[number], settings.learning_rate
         edges, entropy = adapter(pool)
         lines = _draw(edges, pool, method.rollouts, chance)
         halves = observed(pool.halves[lines], noise, chance)
@@ -91,7 +91,7 @@ def scores(adapter, problems, noise, seed):
     for pool in pools(problems):
         edges = adapter(pool)[0]
         means.append(_chances(edges, pool) @ pool.gains)
-        for _ in range(10):
+        for _ in range(4):
             lines = _draw(edges, pool, 8, chance)
             seen = observed(pool.halves[lines], noise, chance).mean(axis=1)
             kept.append(pool.gains[lines[seen.argmax()]] * (seen.max() > 0))
