@@ -31,7 +31,7 @@ def score(write, seed):
 
 def policy_scores(seed):
     def write(problem, draw_seed):
-        return [line.text for line in training.draw(policy, problem, draw_seed)] or [""]
+        return [line.text for line in training.draw(policy, problem, draw_seed)]
 
     policy = training.warm_policy(seed)
     before = score(write, seed)

@@ -33,8 +33,8 @@ def warm_policy(seed):
 def train(policy, seed):
     for step, problem in enumerate(problems("banking77", TRAINING_SKILLS, DRPO_STEPS, seed)):
         settings = Drpo(steps=1, learning_rate=LEARNING_RATE * (1 - step / DRPO_STEPS))
-        if lines := draw(policy, problem, seed * 1_000_003 + step):
-            gains = np.array([problem.gain(line.text) for line in lines])
-            costs = np.array([edit_cost(1, *problem.router.costs(problem.team, x.text), Cost().eta) for x in lines])
-            values = advantages(gains, 0.0, costs, 0.0, settings).total.tolist()
-            reinforce(policy, problem.prompt, 1.0, lines, values, settings)
+        lines = draw(policy, problem, seed * 1_000_003 + step)
+        gains = np.array([problem.gain(line.text) for line in lines])
+        costs = np.array([edit_cost(1, *problem.router.costs(problem.team, x.text), Cost().eta) for x in lines])
+        values = advantages(gains, 0.0, costs, 0.0, settings).total.tolist()
+        reinforce(policy, problem.prompt, 1.0, lines, values, settings)

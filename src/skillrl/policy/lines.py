@@ -17,6 +17,7 @@ from skillrl.terminal import steps
 
 # The entropy weight suits a grammar's few choices. Over a whole vocabulary, all of it turns the lines to noise.
 _ENTROPY_SHARE = 0.1
+_LONGEST_LINE = 24  # tokens
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,16 @@ class Example:
     lines: Sequence[str]
 
 
+class _LineSampler(Sampler):
+    def is_whole(self, text: list[int]) -> bool:
+        return len(text) > _LONGEST_LINE or super().is_whole(text)
+
+
 def draw_lines(policy: Policy, prompt: str, count: int, temperature: float, seed: int) -> list[Line]:
-    """Fewer than `count` if a line does not end."""
+    """A line that runs past the limit has no text."""
     anything = Node(option=Option("", Edit(TOP, "append"), "prose", open_ended=True), unsampled=count)
-    samples = Sampler(policy, policy.chat(prompt), anything, temperature, seed).draw(count)
-    return [Line(sample.edit.content, sample.rollout) for sample in samples]
+    samples = _LineSampler(policy, policy.chat(prompt), anything, temperature, seed).draw(count)
+    return [Line("" if len(s.rollout.tokens) > _LONGEST_LINE else s.edit.content, s.rollout) for s in samples]
 
 
 def given_line(policy: Policy, text: str) -> Line:
