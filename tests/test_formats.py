@@ -5,34 +5,49 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import LOAD_UP_A_LITTLE, summary
+from support import LOAD_UP_A_LITTLE, PARAMETERS, summary
 
 from skillrl.loop.state.history import history_trials
 from skillrl.loop.workspace import Workspace
-from skillrl.store import events
+from skillrl.store import eval_events, events
 from skillrl.store.ledger import BRANCH
 
-SAMPLES = sorted((Path(__file__).parent / "formats").iterdir())
+SAMPLES = Path(__file__).parent / "formats"
 
 
-@pytest.fixture(params=SAMPLES, ids=lambda sample: f"format {sample.name}")
-def stored(project, request):
-    project.git("fetch", "--update-head-ok", str(request.param / "repository.bundle"), "refs/heads/*:refs/heads/*")
+def restored(project, bundle):
+    project.git("fetch", "--update-head-ok", str(SAMPLES / bundle), "refs/heads/*:refs/heads/*")
     project.git("reset", "--hard")
-    shutil.copytree(request.param / "artifacts", project.root / ".git/skillrl/artifacts")
     return project
 
 
-def test_a_stored_repository_opens_whole(stored):
-    space = Workspace()
-    names = stored.git("ls-tree", "-r", "--name-only", BRANCH, "rounds", "shared").split()
+def unread_events(project):
+    names = project.git("ls-tree", "-r", "--name-only", BRANCH, "rounds", "shared").split()
     kinds = {
         kind.label(): kind
-        for kind in vars(events).values()
+        for kind in [*vars(events).values(), *vars(eval_events).values()]
         if isinstance(kind, type) and issubclass(kind, events.Event)
     }
-    assert sum(len(space.ledger.all(kind)) for kind in kinds.values()) == len(names)
-    assert len(history_trials(space)) == 30
+    ledger = Workspace().ledger
+    return len(names) - sum(len(ledger.all(kind)) for kind in kinds.values())
+
+
+def test_a_format_2_repository_opens_whole(project):
+    stored = restored(project, "2/repository.bundle")
+    stored.configure(parameters=PARAMETERS)
+    assert unread_events(stored) == 0 and stored.states() == {1: "decided", 2: "decided", 3: "open"}
+    assert [entry["outcome"] for entry in stored.json("log")][:3] == ["promoted", "promoted", "rejected"]
+    assert "search cases tried" in stored.run("blame", "notes/SKILL.md").out
+    stored.record(summary(a1=1.1), "--round", 3)
+    stored.run("promote")
+    assert "Set `load` to 0.2." in stored.best_text() and "Set `bid` to 0.9." in stored.best_text()
+
+
+def test_a_format_1_repository_opens_whole(project):
+    stored = restored(project, "1/repository.bundle")
+    shutil.copytree(SAMPLES / "1/artifacts", project.root / ".git/skillrl/artifacts")
+    assert unread_events(stored) == 0
+    assert len(history_trials(Workspace())) == 30
     assert stored.states() == {1: "decided", 2: "decided", 3: "abandoned", 4: "early"}
     [arm] = stored.json("score")["arms"]
     assert arm["source"] == "predicted" and arm["interval"][0] < -0.05 < arm["interval"][1] < 0
@@ -55,9 +70,7 @@ def test_a_newer_ledger_is_refused(ads):
 @pytest.fixture
 def former_skills(project):
     """A format 1 ledger in which a SKILL.md and two of its reference files were three skills."""
-    project.git("fetch", "--update-head-ok", str(SAMPLES[0] / "folder.bundle"), "refs/heads/*:refs/heads/*")
-    project.git("reset", "--hard")
-    return project
+    return restored(project, "1/folder.bundle")
 
 
 def folder_texts(project):
