@@ -40,7 +40,7 @@ def test_a_format_2_repository_opens_whole(project):
     assert "search cases tried" in stored.run("blame", "notes/SKILL.md").out
     stored.record(summary(a1=1.1), "--round", 3)
     stored.run("promote")
-    assert "Set `load` to 0.2." in stored.best_text() and "Set `bid` to 0.9." in stored.best_text()
+    assert "set `load` to 0.2." in stored.best_text() and "Set `bid` to 0.9." in stored.best_text()
 
 
 def test_a_format_1_repository_opens_whole(project):
