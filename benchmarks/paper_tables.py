@@ -24,10 +24,11 @@ TABLES = {
     **{f"{count} rollouts": Method(rollouts=count) for count in (4, 6, 10)},
 }
 WEIGHTS = {"alpha": (0.2, 0.8, 1), "edit_penalty": (0, 2), "kl_weight": (0, 0.5), "entropy_weight": (0, 0.1)}
+CENTRE = {"alpha": 0.5, "edit_penalty": 0.5}
 SWEEP = {
-    "Defaults": Method(),
-    **{f"{name} {value}": Method(drpo={name: value}) for name, values in WEIGHTS.items() for value in values},
-    **{f"eta {value}": Method(eta=value) for value in (0, 1)},
+    "The centre": Method(drpo=CENTRE),
+    **{f"{name} {value}": Method(drpo=CENTRE | {name: value}) for name, values in WEIGHTS.items() for value in values},
+    **{f"eta {value}": Method(drpo=CENTRE, eta=value) for value in (0, 1)},
 }
 
 

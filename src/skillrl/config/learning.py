@@ -46,8 +46,8 @@ class Search(Section):
 class Drpo(Section):
     advantage: Literal["robust", "paper", "grpo"] = "robust"
     mad: bool = True
-    alpha: Fraction = 0.5
-    edit_penalty: float = Field(default=0.5, ge=0)
+    alpha: Fraction = 0.8
+    edit_penalty: float = Field(default=0.1, ge=0)
     clip: float = Field(default=0.2, gt=0)
     kl_weight: float = Field(default=0.05, ge=0)
     entropy_weight: float = Field(default=0.02, ge=0)
