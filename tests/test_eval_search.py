@@ -4,6 +4,7 @@ import random
 import re
 
 import pytest
+import safetensors.torch
 import torch
 from loopback import completion
 from support import SMALL_MODEL
@@ -19,14 +20,14 @@ from skillrl.policy.lines import given_line
 from skillrl.policy.precision import multiply_in_float32
 from skillrl.policy.tree import rescore
 from skillrl.policy.writer import LocalWriter, load_writer, quotation_end
-from skillrl.proposers.cases.derived import line_prompt
+from skillrl.proposers.cases.derived import contrast, line_prompt
 from skillrl.proposers.cases.learner import Adapter
 from skillrl.proposers.cases.proposers import Replies
 from skillrl.proposers.cases.words import grounded
 from skillrl.proposers.lineup import Lineup
 from skillrl.proposers.revisions import revisions
 from skillrl.search.cases.climb import Climb
-from skillrl.search.cases.feedback import Shown, stated_answer
+from skillrl.search.cases.feedback import Feedback, Shown, stated_answer
 from skillrl.search.cases.similarity import Similarity
 from skillrl.search.cases.stack import Fix, stacked
 from skillrl.search.cases.trials import Trials
@@ -205,6 +206,26 @@ def test_another_writers_edit_trains_the_adapter_by_what_it_earns(tiny_model, ru
 def test_a_writers_quotation_ends_at_its_own_mark(reply, quotation):
     end = quotation_end(reply)
     assert (end and reply[:end]) == quotation
+
+
+def test_practice_rewards_the_words_that_tell_an_answers_inputs_from_the_others():
+    inputs = {"will it rain today": "sky", "is it sunny": "sky", "play some jazz": "music", "next song": "music"}
+    cases = [Case(text, text, answer) for text, answer in inputs.items()]
+    weather, empty, songs = contrast(Similarity(None), cases, "sky", ["weather", "", "songs"])
+    assert weather > empty == 0 > songs
+
+
+def test_a_new_adapter_practises_on_labelled_cases_with_no_runs(tiny_model, runner_of):
+    skill = Skill.of_file("r.md", b"# Routing\n\n## Fix\n\n- bugs\n\n## Add\n\n- features\n")
+    cases = [Case(case.id, case.input, case.input.split()[0], record=case.record) for case in CASES[:8]]
+
+    def started(steps):
+        config = Config(optimizer={"model": tiny_model, "warm_start_steps": 1, "practice_steps": steps, "rollouts": 2})
+        adapter, feedback = Adapter(config, runner_of(None).cache), Feedback([Shown(cases[0], CaseResult(0))])
+        list(adapter.learner(cases, Similarity(None)).offers(Lineup(config, None, skill, {}, {}, feedback=feedback), 1))
+        return safetensors.torch.load(adapter.policy.adapter_files()["adam.safetensors"])["step"]
+
+    assert (started(0), started(2)) == (1, 3)
 
 
 def test_the_writers_last_prompt_does_not_change_its_next_reply():

@@ -24,7 +24,7 @@ with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as server:
 SETTINGS = {
     "none": {"optimizer": {"prose": False}},
     "learning policy": {"optimizer": {"learn": True}},
-    "warm-started policy": {"optimizer": {"learn": True}, "drpo": {"learning_rate": 1e-30}},
+    "warm-started policy": {"optimizer": {"learn": True, "practice_steps": 0}, "drpo": {"learning_rate": 1e-30}},
 }
 
 

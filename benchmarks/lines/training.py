@@ -1,20 +1,20 @@
 """The policy as a writer of one free line: supervised steps, then DRPO, on Banking77's skills."""
 
 import random
+from functools import partial
 
 import numpy as np
 
-from lines.problems import TRAINING_SKILLS, problems
+from lines.problems import SIMILARITY, TRAINING_SKILLS, problems
 from skillrl.config.documents import Cost
 from skillrl.config.learning import Drpo, Optimizer
 from skillrl.document.cost import edit_cost
 from skillrl.policy.advantage import advantages
-from skillrl.policy.lines import Example, draw_lines, reinforce, warm_start_lines
+from skillrl.policy.lines import Example, Exercise, draw_lines, practise, reinforce, warm_start_lines
 from skillrl.policy.model import SMALL_MODEL, Build, Policy
-from skillrl.proposers.cases.derived import derived_lines
+from skillrl.proposers.cases.derived import contrast, derived_lines
 
-WARM_STEPS, DRPO_STEPS = 40, 220
-LEARNING_RATE = 6e-4  # it falls to zero
+WARM_STEPS, PRACTICE_STEPS, SCORED_STEPS = 40, 140, 20
 ROLLOUTS = Optimizer().rollouts
 
 
@@ -31,8 +31,11 @@ def warm_policy(seed):
 
 
 def train(policy, seed):
-    for step, problem in enumerate(problems("banking77", TRAINING_SKILLS, DRPO_STEPS, seed)):
-        settings = Drpo(steps=1, learning_rate=LEARNING_RATE * (1 - step / DRPO_STEPS))
+    """As on a user's eval: practice, which costs no runs, and then updates from the lines' true gains."""
+    shown, settings = problems("banking77", TRAINING_SKILLS, PRACTICE_STEPS + SCORED_STEPS, seed), Drpo(steps=1)
+    exercises = [Exercise(p.prompt, partial(contrast, SIMILARITY, p.router.cases, p.team)) for p in shown]
+    practise(policy, exercises[:PRACTICE_STEPS], ROLLOUTS, seed)
+    for step, problem in enumerate(shown[PRACTICE_STEPS:]):
         lines = draw(policy, problem, seed * 1_000_003 + step)
         gains = np.array([problem.gain(line.text) for line in lines])
         costs = np.array([edit_cost(1, *problem.router.costs(problem.team, x.text), Cost().eta) for x in lines])

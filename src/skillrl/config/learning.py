@@ -24,6 +24,7 @@ class Optimizer(Section):
     prompt_tokens: int = Field(default=1536, ge=256)
     lora_rank: int = Field(default=8, ge=1)
     warm_start_steps: int = Field(default=20, ge=0)
+    practice_steps: int = Field(default=80, ge=0)
     adapter: Literal["activated", "ordinary"] = "activated"
     precision: Literal["float32", "bfloat16"] | None = None
     gradient_checkpointing: bool | None = None

@@ -1,11 +1,14 @@
 """The policy as a writer of one free line."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from skillrl.config.learning import Drpo
 from skillrl.document.actions import Edit
 from skillrl.document.model import TOP
+from skillrl.policy.advantage import advantages
 from skillrl.policy.drpo import Group, free_rollouts, imitate, update
 from skillrl.policy.grammar import Node
 from skillrl.policy.menu import Option
@@ -18,6 +21,7 @@ from skillrl.terminal import steps
 # The entropy weight suits a grammar's few choices. Over a whole vocabulary, all of it turns the lines to noise.
 _ENTROPY_SHARE = 0.1
 _LONGEST_LINE = 24  # tokens
+_PRACTICE_RATE = 6e-4  # it falls to zero
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,12 @@ class Line:
 class Example:
     prompt: str
     lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Exercise:
+    prompt: str
+    rewards: Callable[[list[str]], np.ndarray]
 
 
 class _LineSampler(Sampler):
@@ -56,9 +66,20 @@ def warm_start_lines(policy: Policy, examples: Sequence[Example]) -> None:
         imitate(policy, policy.chat(examples[step].prompt), [f"{line}\n" for line in examples[step].lines], settings)
 
 
+def practise(policy: Policy, exercises: Sequence[Exercise], rollouts: int, seed: int) -> None:
+    """One DRPO update on each exercise. Its rewards have no control, so only the group's term counts."""
+    for step in steps(len(exercises), "Practising on the cases, once"):
+        exercise = exercises[step]
+        settings = Drpo(steps=1, alpha=1, learning_rate=_PRACTICE_RATE * (1 - step / len(exercises)))
+        lines = draw_lines(policy, exercise.prompt, rollouts, 1.0, seed * len(exercises) + step)
+        rewards = exercise.rewards([line.text for line in lines])
+        values = advantages(rewards, 0.0, np.zeros(len(lines)), 0.0, settings).total.tolist()
+        reinforce(policy, exercise.prompt, 1.0, lines, values, settings)
+
+
 def reinforce(
-    policy: Policy, prompt: str, temperature: float, lines: Sequence[Line], advantages: Sequence[float], settings: Drpo
+    policy: Policy, prompt: str, temperature: float, lines: Sequence[Line], values: Sequence[float], settings: Drpo
 ) -> None:
-    """One DRPO update, on lines that were drawn since the last one."""
-    group = Group(policy.chat(prompt), temperature, [line.rollout for line in lines], advantages, on_policy=True)
+    """One DRPO update, on lines that were drawn since the last one. `values` are their advantages."""
+    group = Group(policy.chat(prompt), temperature, [line.rollout for line in lines], values, on_policy=True)
     update(policy, group, settings.model_copy(update={"entropy_weight": _ENTROPY_SHARE * settings.entropy_weight}))

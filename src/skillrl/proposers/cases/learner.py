@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, field
+from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
@@ -14,9 +15,9 @@ from skillrl.document.cost import cost_of_change
 from skillrl.document.skill import Skill
 from skillrl.experiments.eval.cache import Cache
 from skillrl.policy.advantage import advantages
-from skillrl.policy.lines import Example, Line, draw_lines, given_line, reinforce, warm_start_lines
+from skillrl.policy.lines import Example, Exercise, Line, draw_lines, given_line, practise, reinforce, warm_start_lines
 from skillrl.policy.model import Build, Policy, load_policy
-from skillrl.proposers.cases.derived import SHOWN_INPUTS, derived_lines, line_prompt
+from skillrl.proposers.cases.derived import SHOWN_INPUTS, contrast, derived_lines, line_prompt
 from skillrl.proposers.cases.placement import Places
 from skillrl.proposers.cases.templates import placed
 from skillrl.proposers.cases.words import grounded, stems
@@ -113,26 +114,32 @@ class Learner:
         """The group for this feedback. The one before it is learned from first."""
         policy, is_new = self.adapter.load()
         if is_new:
-            policy.reset_adapter(self.config.optimizer.seed)
-            warm_start_lines(policy, self._examples(places, feedback))
+            self._start(policy, places, feedback)
         prompt = line_prompt([shown.case.input for shown in feedback.failing], _lesson(places, feedback.failing[0]))
         if not self._group or self._group.prompt != prompt:
             self.learn()
             self._group = _Group(prompt)
         return policy, self._group
 
-    def _examples(self, places: Places, feedback: Feedback) -> list[Example]:
-        """Derived from the cases, at no cost in runs: words for an answer that has a home, and else the lesson."""
-        settings, examples = self.config.optimizer, []
-        chance, labelled = random.Random(settings.seed), [case for case in self.cases if places.home(case.expected)]
-        for case in chance.sample(labelled, min(len(labelled), settings.warm_start_steps)):
-            kin = (other for other in labelled if other.expected == case.expected)
-            inputs = [other.input for other in self.similarity.nearest(case.input, kin, SHOWN_INPUTS)]
-            examples.append(Example(line_prompt(inputs, case.expected), derived_lines(inputs, chance)))
-        for shown in () if labelled else feedback.failing:
-            lesson = _lesson(places, shown)
-            examples.append(Example(line_prompt([shown.case.input], lesson), [lesson] if lesson else []))
-        return list(islice(cycle(example for example in examples if example.lines), settings.warm_start_steps))
+    def _start(self, policy: Policy, places: Places, feedback: Feedback) -> None:
+        """Train a new adapter on the cases: on their inputs where answers have a home, and else on their lessons."""
+        settings, chance = self.config.optimizer, random.Random(self.config.optimizer.seed)
+        labelled = [case for case in self.cases if places.home(case.expected)]
+        examples, exercises = [], []
+        if len({case.expected for case in labelled}) > 1:
+            for case in chance.choices(labelled, k=max(settings.warm_start_steps, settings.practice_steps)):
+                kin = (other for other in labelled if other.expected == case.expected)
+                inputs = [other.input for other in self.similarity.nearest(case.input, kin, SHOWN_INPUTS)]
+                prompt = line_prompt(inputs, case.expected)
+                examples.append(Example(prompt, derived_lines(inputs, chance) or [case.expected]))
+                exercises.append(Exercise(prompt, partial(contrast, self.similarity, labelled, case.expected)))
+        else:
+            lessons = {shown.case.input: _lesson(places, shown) for shown in feedback.failing}
+            examples = [Example(line_prompt([text], lesson), [lesson]) for text, lesson in lessons.items() if lesson]
+        policy.reset_adapter(settings.seed)
+        warm_start_lines(policy, list(islice(cycle(examples), settings.warm_start_steps)))
+        if exercises:
+            practise(policy, exercises[: settings.practice_steps], settings.rollouts, settings.seed)
 
 
 def _lesson(places: Places, shown: Shown) -> str:
