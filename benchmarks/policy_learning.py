@@ -16,7 +16,7 @@ from skillrl.policy.writer import default_writers, load_writer
 from skillrl.proposers.cases.prompts import topic_prompt
 from skillrl.search.cases.feedback import Shown
 
-SEEDS = (1, 2, 3)  # tuning used seed 100
+SEEDS = (4, 5, 6)  # none was used for tuning
 BEFORE, AFTER = "135M, supervised steps", "135M, then DRPO"
 
 

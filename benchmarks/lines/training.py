@@ -14,7 +14,7 @@ from skillrl.policy.lines import Example, Exercise, draw_lines, practise, reinfo
 from skillrl.policy.model import SMALL_MODEL, Build, Policy
 from skillrl.proposers.cases.derived import contrast, derived_lines
 
-WARM_STEPS, PRACTICE_STEPS, SCORED_STEPS = 40, 140, 20
+WARM_STEPS, PRACTICE_STEPS, SCORED_STEPS = 40, Optimizer().practice_steps, 20
 ROLLOUTS = Optimizer().rollouts
 
 
