@@ -3,7 +3,7 @@
 import numpy as np
 from harness import RESULTS, mean_and_margin
 
-from platforms.runs import NOTHING_TO_GAIN, PEERS, PLATFORMS, STALE, result
+from platforms.runs import AUCTIONS, NOTHING_TO_GAIN, PEERS, PLATFORMS, STALE, TEST_SEEDS, result
 from platforms.world import LONG_DAYS, RUN_DAYS
 
 OURS = "skillrl"
@@ -73,9 +73,10 @@ def print_kinds(peers):
 
 
 def print_tables():
-    shared = {peer: both for peer in PEERS if len(both := finished("possible", OURS, peer)) > 1}
-    for peer, platforms in shared.items():
-        print_comparison(peer, platforms)
+    for among in (AUCTIONS, list(map(str, TEST_SEEDS))):
+        shared = {peer: both for peer in PEERS if len(both := finished("possible", OURS, peer, among=among)) > 1}
+        for peer, platforms in shared.items():
+            print_comparison(peer, platforms)
     if shared:
         print_kinds(list(shared))
         plot(shared)
