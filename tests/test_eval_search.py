@@ -21,7 +21,7 @@ from skillrl.policy.precision import multiply_in_float32
 from skillrl.policy.tree import rescore
 from skillrl.policy.writer import LocalWriter, load_writer, quotation_end
 from skillrl.proposers.cases.derived import contrast, line_prompt
-from skillrl.proposers.cases.learner import Adapter
+from skillrl.proposers.cases.learner import EvalAdapter
 from skillrl.proposers.cases.proposers import Replies
 from skillrl.proposers.cases.words import grounded
 from skillrl.proposers.lineup import Lineup
@@ -177,7 +177,7 @@ def test_another_writers_edit_trains_the_adapter_by_what_it_earns(tiny_model, ru
     optimizer = {"model": tiny_model, "warm_start_steps": 0, "server": {"model": "m", "base_url": server.url}}
     config = Config(preset=preset, optimizer=optimizer | {"learn": True, "rollouts": 1})
     runner = runner_of(lambda text, _: (float(helps and line in text), "", ""), budget=20)
-    adapter = Adapter(config, runner.cache)
+    adapter = EvalAdapter(config, runner.cache)
     search(Lineup(config, None, SKILL, {}, {}), CASES, runner, Replies(runner.cache.remember), adapter)
     adapter.save()
 
@@ -187,7 +187,7 @@ def test_another_writers_edit_trains_the_adapter_by_what_it_earns(tiny_model, ru
 
     adapter.policy.reset_adapter(0)
     untrained = log_probability(adapter.policy)
-    stored, is_new = Adapter(config, runner.cache).load()
+    stored, is_new = EvalAdapter(config, runner.cache).load()
     assert not is_new and (log_probability(stored) - untrained) * (1 if helps else -1) > 0
 
 
@@ -221,7 +221,7 @@ def test_a_new_adapter_practises_on_labelled_cases_with_no_runs(tiny_model, runn
 
     def started(steps):
         config = Config(optimizer={"model": tiny_model, "warm_start_steps": 1, "practice_steps": steps, "rollouts": 2})
-        adapter, feedback = Adapter(config, runner_of(None).cache), Feedback([Shown(cases[0], CaseResult(0))])
+        adapter, feedback = EvalAdapter(config, runner_of(None).cache), Feedback([Shown(cases[0], CaseResult(0))])
         list(adapter.learner(cases, Similarity(None)).offers(Lineup(config, None, skill, {}, {}, feedback=feedback), 1))
         return safetensors.torch.load(adapter.policy.adapter_files()["adam.safetensors"])["step"]
 

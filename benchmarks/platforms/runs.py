@@ -8,7 +8,8 @@ from harness import saved
 # Seeds below 100 are for tuning. These were fixed before it, and are used for nothing else.
 TEST_SEEDS = range(1000, 1021)
 AUCTIONS = {"noisy": "fresh", "drifting": "fresh", "rules": "none"}
-PLATFORMS = [*map(str, TEST_SEEDS), *AUCTIONS]
+GENERATED = list(map(str, TEST_SEEDS))
+PLATFORMS = [*GENERATED, *AUCTIONS]
 STALE = [str(seed) for seed in TEST_SEEDS if seed % 3 == 2]
 NOTHING_TO_GAIN = [f"{seed} {gain}" for seed in TEST_SEEDS for gain in ("flat", "at the peak")]
 PEERS = ("Ax, both horizons", "Ax", "Optuna GP")

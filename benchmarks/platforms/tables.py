@@ -3,7 +3,7 @@
 import numpy as np
 from harness import RESULTS, mean_and_margin
 
-from platforms.runs import AUCTIONS, NOTHING_TO_GAIN, PEERS, PLATFORMS, STALE, TEST_SEEDS, result
+from platforms.runs import AUCTIONS, GENERATED, NOTHING_TO_GAIN, PEERS, PLATFORMS, STALE, result
 from platforms.world import LONG_DAYS, RUN_DAYS
 
 OURS = "skillrl"
@@ -72,14 +72,18 @@ def print_kinds(peers):
         row(name, *cells)
 
 
+def shared_runs(among):
+    """For each peer, the platforms that it and skillrl have both run, if there are several."""
+    return {peer: both for peer in PEERS if len(both := finished("possible", OURS, peer, among=among)) > 1}
+
+
 def print_tables():
-    for among in (AUCTIONS, list(map(str, TEST_SEEDS))):
-        shared = {peer: both for peer in PEERS if len(both := finished("possible", OURS, peer, among=among)) > 1}
-        for peer, platforms in shared.items():
-            print_comparison(peer, platforms)
-    if shared:
-        print_kinds(list(shared))
-        plot(shared)
+    generated = shared_runs(GENERATED)
+    for peer, platforms in [*shared_runs(AUCTIONS).items(), *generated.items()]:
+        print_comparison(peer, platforms)
+    if generated:
+        print_kinds(list(generated))
+        plot(generated)
     if stale := finished("possible", OURS, "skillrl, no history", among=STALE):
         kept, ignored = (shortfalls(method, stale).mean() for method in (OURS, "skillrl, no history"))
         print(f"\nOn {len(stale)} platforms with a stale history: shortfall {kept:.2f}, and {ignored:.2f} without it")

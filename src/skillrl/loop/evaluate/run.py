@@ -29,7 +29,7 @@ from skillrl.store.events import Results, Round
 from skillrl.terminal import say
 
 if TYPE_CHECKING:
-    from skillrl.proposers.cases.learner import Adapter
+    from skillrl.proposers.cases.learner import EvalAdapter
 
 _ENOUGH_CASES, _OPTIMISM = 40, 4  # a search's own cases overstate its gain
 _LONGEST_ID = 40
@@ -68,12 +68,12 @@ def evaluate(space: Workspace, skills: Sequence[str], open_rounds: bool = True) 
     return found
 
 
-def _adapter(space: Workspace, cache: Cache) -> Adapter | None:
+def _adapter(space: Workspace, cache: Cache) -> EvalAdapter | None:
     if not space.config.optimizer.learn or space.config.optimizer.prose is False:
         return None
-    from skillrl.proposers.cases.learner import Adapter
+    from skillrl.proposers.cases.learner import EvalAdapter
 
-    return Adapter(space.config, cache)
+    return EvalAdapter(space.config, cache)
 
 
 def _backend(space: Workspace, cache: Cache, cases: CaseSet) -> CaseScorer:
@@ -98,7 +98,7 @@ def _test_round(space: Workspace, round: Round, cases: CaseSet, runner: Runner, 
 
 
 def _improve(
-    space: Workspace, skill: str, cases: CaseSet, runner: Runner, adapter: Adapter | None, found: Evaluations
+    space: Workspace, skill: str, cases: CaseSet, runner: Runner, adapter: EvalAdapter | None, found: Evaluations
 ) -> None:
     config, split, budget = space.config, cases.split, runner.budget
     share = share_left(space, split.held_out)

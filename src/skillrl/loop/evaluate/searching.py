@@ -20,13 +20,13 @@ from skillrl.search.cases.trials import Trials
 from skillrl.terminal import say
 
 if TYPE_CHECKING:
-    from skillrl.proposers.cases.learner import Adapter
+    from skillrl.proposers.cases.learner import EvalAdapter
 
 _OFFERS = 3
 
 
 def search(
-    lineup: Lineup, cases: Sequence[Case], runner: Runner, replies: Replies, adapter: Adapter | None = None
+    lineup: Lineup, cases: Sequence[Case], runner: Runner, replies: Replies, adapter: EvalAdapter | None = None
 ) -> Climb:
     """The finished search from the lineup's control. Given an adapter, the policy writes and learns."""
     config, reasons = lineup.config, set[str]()

@@ -27,7 +27,7 @@ from skillrl.search.cases.similarity import Similarity
 from skillrl.store.events import Origin
 
 
-class Adapter:
+class EvalAdapter:
     """The one adapter of a repository's evals. It has seen case text, so it is kept in their cache."""
 
     def __init__(self, config: Config, cache: Cache) -> None:
@@ -65,7 +65,7 @@ class _Group:
 
 @dataclass
 class Learner:
-    adapter: Adapter
+    adapter: EvalAdapter
     config: Config
     cases: Sequence[Case]
     similarity: Similarity
